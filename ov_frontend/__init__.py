@@ -1,0 +1,29 @@
+"""Run and convert GGUF models with OpenVINO."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from .errors import FrontendError
+
+if TYPE_CHECKING:
+    from .api import convert, load
+    from .runtime.generation import Generation
+    from .runtime.session import Session
+    from .text.tokenizer import Tokenizer
+
+__all__ = ["FrontendError", "Generation", "Session", "Tokenizer", "convert", "load"]
+
+# Imported on first use, so that the command's help answers at once.
+_MODULES = {
+    "convert": ".api",
+    "load": ".api",
+    "Generation": ".runtime.generation",
+    "Session": ".runtime.session",
+    "Tokenizer": ".text.tokenizer",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(_MODULES[name], __name__), name)

@@ -1,0 +1,97 @@
+"""The tensor: a node of the graph, or one of its leaves."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .sizes import Size, product
+
+MAX_DIMS = 4
+
+
+class Op(StrEnum):
+    """ggml's op names."""
+
+    NONE = "NONE"
+    VIEW = "VIEW"
+    RESHAPE = "RESHAPE"
+    PERMUTE = "PERMUTE"
+    TRANSPOSE = "TRANSPOSE"
+    CONT = "CONT"
+    CPY = "CPY"
+    GET_ROWS = "GET_ROWS"
+    SET_ROWS = "SET_ROWS"
+    ADD = "ADD"
+    MUL = "MUL"
+    SCALE = "SCALE"
+    UNARY = "UNARY"
+    GLU = "GLU"
+    RMS_NORM = "RMS_NORM"
+    MUL_MAT = "MUL_MAT"
+    ROPE = "ROPE"
+    SOFT_MAX = "SOFT_MAX"
+    FLASH_ATTN_EXT = "FLASH_ATTN_EXT"
+
+
+VIEW_OPS = frozenset({Op.VIEW, Op.RESHAPE, Op.PERMUTE, Op.TRANSPOSE})
+COPY_OPS = frozenset({Op.CONT, Op.CPY})
+
+
+def pad_dims(ne: Sequence[Size]) -> tuple[Size, ...]:
+    return (*ne, *[1] * (MAX_DIMS - len(ne)))
+
+
+def dense_strides(ne: Sequence[Size]) -> tuple[Size, ...]:
+    return tuple(product(ne[:axis]) for axis in range(len(ne)))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Tensor:
+    """As in ggml, `ne` and `nb` list the innermost axis first. Strides and offsets count elements.
+
+    A tensor with a `view_src` lives in that tensor's memory. If it also computes, it writes there.
+    """
+
+    op: str
+    type: str  # ggml's name for it: F32, I32, Q4_K, ...
+    ne: tuple[Size, ...]
+    nb: tuple[Size, ...]
+    src: tuple[Tensor, ...] = ()
+    attrs: Mapping[str, Any] = field(default_factory=dict)
+    view_src: Tensor | None = None
+    offset: Size = 0
+    name: str = ""  # for people only: names need not be unique, and nothing is decided by them
+    data: NDArray[np.uint8] | None = None  # a weight's bytes, as ggml stores them
+    is_input: bool = False
+
+    @property
+    def root(self) -> Tensor:
+        """The tensor that owns this one's memory."""
+        return self.view_src or self
+
+    @property
+    def computes(self) -> bool:
+        return self.op != Op.NONE and self.op not in VIEW_OPS
+
+    @property
+    def is_integer(self) -> bool:
+        return self.type in ("I8", "I16", "I32", "I64")
+
+    @property
+    def n_elements(self) -> Size:
+        return product(self.ne)
+
+    @property
+    def is_contiguous(self) -> bool:
+        axes = zip(self.ne, self.nb, dense_strides(self.ne), strict=True)
+        return all(size == 1 or stride == dense for size, stride, dense in axes)
+
+    def __repr__(self) -> str:
+        kind = "" if self.op == Op.NONE else f"{self.op} "
+        return f"{kind}{self.name!r} {self.type}{list(self.ne)}"

@@ -1,0 +1,44 @@
+"""The `ov-frontend` command. Each command imports what it needs only when it runs."""
+
+import io
+import logging
+import sys
+from typing import Any
+
+import click
+
+from ov_frontend.errors import FrontendError
+
+from .bench import bench
+from .info import devices, info
+from .run import run
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:  # click ends quietly
+            raise
+        except (FrontendError, OSError) as error:
+            raise click.ClickException(" ".join(str(error).splitlines())) from None
+        except MemoryError:
+            raise click.ClickException("out of memory; use a smaller model or context (-c)") from None
+
+
+@click.group(
+    cls=_Commands,
+    commands=[bench, devices, info, run],
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+@click.version_option(package_name="ov-frontend")
+def main() -> None:
+    """Run and convert GGUF models with OpenVINO.
+
+    MODEL is a GGUF file, an exported folder, or a Hugging Face repository (owner/name[:Q4_K_M]).
+    """
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a legacy console cannot show every character
+    log = logging.getLogger("ov_frontend")
+    log.handlers, log.propagate = [logging.StreamHandler()], False
+    log.setLevel(logging.INFO)

@@ -1,0 +1,72 @@
+"""What the commands that load a model share."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+import ov_frontend
+from ov_frontend.options import (
+    DEFAULT_BATCH,
+    DEFAULT_CHUNK,
+    DEFAULT_CONTEXT,
+    DEFAULT_STATIC_CONTEXT,
+    MODES,
+    SOURCES,
+)
+
+if TYPE_CHECKING:
+    from ov_frontend import Session
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+POSITIVE = click.IntRange(min=1)
+threads_option = click.option("-t", "--threads", type=POSITIVE, help="CPU threads.  [default: one for each core]")
+
+
+def combined(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
+    def apply(command: Command) -> Command:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return apply
+
+
+model_options = combined(
+    click.argument("model"),
+    click.option("--device", default="CPU", show_default=True, help="CPU, GPU, GPU.1 or NPU."),
+    click.option("--mode", type=click.Choice(MODES), help="[default: static on an NPU, else stateful]"),
+    click.option("--source", type=click.Choice(SOURCES), default="auto", help="Where the graph comes from."),
+    click.option(
+        "-c",
+        "--ctx-size",
+        "n_ctx",
+        type=POSITIVE,
+        help=f"Tokens of context.  [default: {DEFAULT_CONTEXT}; static: {DEFAULT_STATIC_CONTEXT}]",
+    ),
+    click.option(
+        "-ub",
+        "--prefill-chunk",
+        type=POSITIVE,
+        help=f"Prompt tokens per inference.  [default: {DEFAULT_BATCH}; static: {DEFAULT_CHUNK}]",
+    ),
+    click.option("--exact", is_flag=True, help="The file's own weight values, f32 arithmetic and an f32 cache."),
+)
+
+
+def note(text: str) -> None:
+    click.echo(text, err=True)
+
+
+def load_session(model: str, **options: Any) -> Session:
+    start = time.perf_counter()
+    session = ov_frontend.load(model, **options)
+    note(
+        f"Loaded in {time.perf_counter() - start:.1f} s: {session.device}, {session.mode}, "
+        f"context {session.n_ctx}, compile cache {'hit' if session.cache_hit else 'miss'}"
+    )
+    return session

@@ -1,0 +1,126 @@
+"""Sort a graph's leaves into weights, KV caches, recurrent states and inputs."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from ov_frontend.cgraph import Graph, Op, Size, Tensor
+from ov_frontend.cgraph.sizes import magnitude
+from ov_frontend.cgraph.tensor import COPY_OPS
+from ov_frontend.errors import FrontendError
+
+from .roles import Mask, OutputIds, Positions, Role, StateCopy, TokenIds
+
+
+@dataclass(frozen=True)
+class KvCache:
+    """A state that gains a row for each token."""
+
+    kind: str  # "key" or "value"
+    layer: int  # counts the caches of this kind
+    n_heads: int
+    head_size: int
+
+
+@dataclass(frozen=True)
+class Decoded:
+    graph: Graph
+    weights: list[Tensor]
+    caches: dict[Tensor, KvCache]
+    states: list[Tensor]  # recurrent: replaced whole by each evaluation
+    inputs: dict[Tensor, Role]  # all but the caches' write indices: a cache is only ever appended to
+    n_kv: Size  # cache rows that attention reads
+    n_vocab: int  # rows of the table that token ids index
+
+
+class _Use(NamedTuple):
+    node: Tensor
+    slot: int
+
+    @property
+    def operand(self) -> Tensor:
+        return self.node.src[self.slot]
+
+    def is_(self, op: Op, slot: int) -> bool:
+        return self.node.op == op and self.slot == slot
+
+
+def decode(graph: Graph) -> Decoded:
+    uses = _find_uses(graph)
+    weights = [leaf for leaf in graph.leaves if leaf.data is not None]
+    stored = [leaf for leaf in graph.leaves if leaf.data is None and not leaf.is_input]
+    appended = [leaf for leaf in stored if any(use.is_(Op.SET_ROWS, 2) for use in uses[leaf])]
+    caches: dict[Tensor, KvCache] = {}
+    n_kv: Size = 0
+    for leaf in appended:
+        kind, n_heads, head_size, n_kv = _read_cache(leaf, uses)
+        layer = sum(cache.kind == kind for cache in caches.values())
+        caches[leaf] = KvCache(kind, layer, n_heads, head_size)
+    states = [leaf for leaf in stored if leaf not in caches]
+
+    inputs: dict[Tensor, Role] = {}
+    for leaf in graph.leaves:
+        readers = [use for use in uses[leaf] if not (use.is_(Op.SET_ROWS, 1) and use.node.root in caches)]
+        if leaf.is_input and readers:
+            inputs[leaf] = _find_role(leaf, readers, states, has_tokens=TokenIds() in inputs.values())
+    lookups = [use.node for leaf, role in inputs.items() if role == TokenIds() for use in uses[leaf]]
+    n_vocab = min((magnitude(node.src[0].ne[1]) for node in lookups if node.op == Op.GET_ROWS), default=0)
+    return Decoded(graph, weights, caches, states, inputs, n_kv, n_vocab)
+
+
+def _find_uses(graph: Graph) -> dict[Tensor, list[_Use]]:
+    """The computing nodes that read each root, through any views and plain copies."""
+    uses: dict[Tensor, list[_Use]] = defaultdict(list)
+    for node in reversed(graph.nodes):
+        if node.op in COPY_OPS and not node.view_src:
+            uses[node.src[0].root] += uses[node]
+        else:
+            for slot, operand in enumerate(node.src):
+                uses[operand.root].append(_Use(node, slot))
+    return uses
+
+
+def _read_cache(leaf: Tensor, uses: dict[Tensor, list[_Use]]) -> tuple[str, int, int, Size]:
+    """A cache's kind, heads, head size and rows, from the way attention reads it."""
+    for use in uses[leaf]:
+        ne = use.operand.ne
+        if use.is_(Op.FLASH_ATTN_EXT, 1) or use.is_(Op.FLASH_ATTN_EXT, 2):
+            kind, head_size, n_rows = ("key" if use.slot == 1 else "value"), ne[0], ne[1]
+        elif use.is_(Op.MUL_MAT, 0) and use.node.src[1].op == Op.SOFT_MAX:
+            kind, head_size, n_rows = "value", ne[1], ne[0]
+        elif use.is_(Op.MUL_MAT, 0):
+            kind, head_size, n_rows = "key", ne[0], ne[1]
+        else:
+            continue
+        writes = [write.node for write in uses[leaf] if write.node.root is leaf]
+        is_by_rows = len(writes) == 1 and writes[0].ne[0] == leaf.ne[0] == ne[2] * head_size
+        if is_by_rows and isinstance(ne[2], int) and isinstance(head_size, int):
+            return kind, ne[2], head_size, n_rows
+    raise FrontendError(f"the state {leaf!r} is not a KV cache with one row for each token; {_list_uses(uses[leaf])}")
+
+
+def _find_role(leaf: Tensor, uses: list[_Use], states: list[Tensor], has_tokens: bool) -> Role:
+    claims: set[Role] = set()
+    indexes_weight = False
+    for use in uses:
+        if use.is_(Op.ROPE, 1):
+            claims.add(Positions())
+        elif use.is_(Op.FLASH_ATTN_EXT, 3) or use.is_(Op.SOFT_MAX, 1):
+            claims.add(Mask(leaf.attrs.get("window")))
+        elif use.is_(Op.GET_ROWS, 1):
+            table = use.node.src[0].root
+            if table in states and isinstance(leaf.ne[0], int):
+                claims.add(StateCopy(leaf.ne[0]))
+            elif table.data is None:
+                claims.add(OutputIds())
+            else:
+                indexes_weight = True
+    if indexes_weight and not claims and not has_tokens:
+        return TokenIds()
+    if len(claims) != 1:
+        raise FrontendError(f"cannot tell what to feed the input {leaf!r}; {_list_uses(uses)}")
+    return claims.pop()
+
+
+def _list_uses(uses: list[_Use]) -> str:
+    return "it is " + ", ".join(f"operand {use.slot} of {use.node!r}" for use in uses[::-1][:6])

@@ -1,0 +1,82 @@
+"""The roles that a graph's inputs play. A role knows how to fill its input for a batch."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+EMPTY = -1  # the position of a cache row that holds no token
+MASKED = -65504.0  # the lowest f16: -inf turns into NaN on an NPU
+
+
+@dataclass(frozen=True)
+class Batch:
+    tokens: NDArray[np.int32]
+    positions: NDArray[np.int32]
+    kv_positions: NDArray[np.int32]  # of each row that attention reads, the batch's own included
+    outputs: NDArray[np.int32]  # the indices of the tokens whose logits are wanted
+
+
+@dataclass(frozen=True)
+class Role(ABC):
+    @property
+    @abstractmethod
+    def name(self) -> str:
+        """The name of the model's input. Inputs with equal roles are one input."""
+
+    @abstractmethod
+    def fill(self, batch: Batch) -> NDArray[Any]: ...
+
+
+@dataclass(frozen=True)
+class TokenIds(Role):
+    name = "input_ids"
+
+    def fill(self, batch: Batch) -> NDArray[np.int32]:
+        return batch.tokens[None]
+
+
+@dataclass(frozen=True)
+class Positions(Role):
+    name = "position_ids"
+
+    def fill(self, batch: Batch) -> NDArray[np.int32]:
+        return batch.positions[None]
+
+
+@dataclass(frozen=True)
+class OutputIds(Role):
+    name = "output_ids"
+
+    def fill(self, batch: Batch) -> NDArray[np.int32]:
+        return batch.outputs[None]
+
+
+@dataclass(frozen=True)
+class Mask(Role):
+    """Causal. With a window, a token sees that many tokens, itself included."""
+
+    window: int | None = None
+
+    @property
+    def name(self) -> str:
+        return f"mask_window_{self.window}" if self.window else "mask"
+
+    def fill(self, batch: Batch) -> NDArray[np.float32]:
+        latest = batch.positions[:, None]
+        earliest = np.maximum(latest - self.window + 1, 0) if self.window else 0
+        visible = (earliest <= batch.kv_positions) & (batch.kv_positions <= latest)
+        return np.where(visible, np.float32(0), np.float32(MASKED))[None, None]
+
+
+@dataclass(frozen=True)
+class StateCopy(Role):
+    """ggml's `s_copy`: the slot that each recurrent state is read from. A lone sequence never moves."""
+
+    n_slots: int
+    name = "s_copy"
+
+    def fill(self, batch: Batch) -> NDArray[np.int32]:
+        return np.arange(self.n_slots, dtype=np.int32)[None]

@@ -1,0 +1,38 @@
+"""From what a user calls a model to a GGUF file on this machine."""
+
+import re
+from pathlib import Path
+
+from ov_frontend.errors import FrontendError
+
+_REPOSITORY = re.compile(r"(?:hf\.co/|(?:https://)?huggingface\.co/)?(\w[\w.-]*/[\w.-]+)(?::([\w.-]+))?", re.ASCII)
+
+
+def locate(model: str | Path) -> Path:
+    """A path that exists is never taken for a repository's name, and a `Path` never is."""
+    path = Path(model).expanduser()
+    if path.is_dir():
+        return _from_folder(path)
+    if path.exists():
+        return path
+    name = _REPOSITORY.fullmatch(model) if isinstance(model, str) else None
+    if not name or name[1].lower().endswith(".gguf"):
+        raise FrontendError(f"{model} does not exist; give a GGUF file, a folder, or a name like owner/model")
+    from .download import download  # slow to import
+
+    return _as_gguf(download(name[1], name[2]), name[2])
+
+
+def _from_folder(folder: Path) -> Path:
+    from .selection import select_files
+
+    names = [path.name for path in folder.iterdir()]
+    return _as_gguf([folder / name for name in select_files(str(folder), names, None)], None)
+
+
+def _as_gguf(files: list[Path], tag: str | None) -> Path:
+    if files[0].suffix.lower() == ".gguf":
+        return files[0]
+    from .checkpoint import packed_checkpoint
+
+    return packed_checkpoint(files, tag)

@@ -1,0 +1,1 @@
+"""From a decoded graph to an `ov.Model`."""

@@ -1,0 +1,41 @@
+"""All that a mode means to lowering: whether sizes are bound, where inputs come from, who keeps state."""
+
+from dataclasses import dataclass
+
+from ov_frontend.cgraph import N_KV, N_OUTPUTS, N_TOKENS, Tensor
+from ov_frontend.decoder import Decoded
+from ov_translators import Context
+from ov_translators.toolkit import Value, ov
+
+from .assemble import Assembler
+from .constants import Weights
+from .interface import Extent, Mode
+from .ports import Ports
+from .serving import ServingPorts
+from .shapes import Shapes
+from .state import CallerState, ModelState
+
+
+@dataclass(frozen=True)
+class Lowered:
+    model: ov.Model
+    values: dict[Tensor, Value]  # what each node of the graph became
+
+
+def lower(
+    decoded: Decoded,
+    weights: Weights,
+    mode: Mode,
+    extent: Extent | None = None,
+    cache_type: ov.Type = ov.Type.f32,
+) -> Lowered:
+    """`extent` is for static mode; `cache_type` is that of a cache which the caller keeps."""
+    context, shapes = Context(), Shapes({})
+    if extent:
+        n_kv = extent.n_past + extent.n_tokens
+        context = Context(n_positions=n_kv)
+        shapes = Shapes({N_TOKENS: extent.n_tokens, N_KV: n_kv, N_OUTPUTS: extent.n_outputs})
+    ports = ServingPorts(shapes) if mode is Mode.STATEFUL else Ports(shapes)
+    state = ModelState(ports) if mode is Mode.STATEFUL else CallerState(ports, cache_type)
+    values = Assembler(decoded, ports, state, context).run(weights)
+    return Lowered(ports.model(), values)

@@ -1,0 +1,48 @@
+"""The inputs and outputs of a model under construction."""
+
+from ov_frontend.cgraph import Tensor
+from ov_frontend.decoder.roles import Mask, Role
+from ov_translators.toolkit import Value, opset, ov
+from ov_translators.values import as_value
+
+from .shapes import Shape, Shapes
+from .views import View
+
+LOGITS = "logits"
+
+
+def element_type(tensor: Tensor) -> ov.Type:
+    """Graphs compute in f32 and index in i32, whatever ggml stores."""
+    return ov.Type.i32 if tensor.is_integer else ov.Type.f32
+
+
+class Ports:
+    """Gives each role an input of its own, which the caller fills."""
+
+    def __init__(self, shapes: Shapes) -> None:
+        self.shapes = shapes
+        self.sinks: list[ov.Node] = []
+        self._inputs: dict[str, ov.Node] = {}
+        self._outputs: dict[str, ov.Node] = {}
+
+    def partial_shape(self, shape: Shape) -> ov.PartialShape:
+        return self.shapes.partial(shape)
+
+    def feed(self, role: Role, leaf: Tensor) -> Value:
+        shape = View.of(leaf, 4 if isinstance(role, Mask) else None).shape
+        return self.input(role.name, element_type(leaf), shape)
+
+    def input(self, name: str, type: ov.Type, shape: Shape) -> Value:
+        if name not in self._inputs:
+            self._inputs[name] = opset.parameter(self.partial_shape(shape), type, name=name)
+            self._inputs[name].output(0).set_names({name})
+            self.shapes.observe(self._inputs[name].output(0), shape)
+        return self._inputs[name].output(0)
+
+    def output(self, name: str, value: Value) -> None:
+        self._outputs[name] = opset.result(as_value(value), name=name)
+        self._outputs[name].output(0).set_names({name})
+
+    def model(self) -> ov.Model:
+        results = [self._outputs[name] for name in sorted(self._outputs, key=lambda name: name != LOGITS)]
+        return ov.Model(results, self.sinks, list(self._inputs.values()), "ggml")

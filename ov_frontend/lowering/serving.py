@@ -1,0 +1,75 @@
+"""The inputs of a stateful model, which are those that OpenVINO GenAI and Model Server feed."""
+
+from functools import cached_property
+
+from ov_frontend.cgraph import N_KV, N_TOKENS, Tensor
+from ov_frontend.decoder.roles import MASKED, Mask, OutputIds, Positions, Role, StateCopy, TokenIds
+from ov_frontend.errors import FrontendError
+from ov_translators.toolkit import Value, opset, ov
+from ov_translators.values import as_value, floats, integers
+
+from .ports import Ports
+from .shapes import Shape
+
+UNPADDED_INPUT = "attention_mask"
+
+
+class ServingPorts(Ports):
+    """Derives each role from the standard inputs, for a batch of any size."""
+
+    def partial_shape(self, shape: Shape) -> ov.PartialShape:
+        return ov.PartialShape([-1, *list(super().partial_shape(shape))[1:]])
+
+    def feed(self, role: Role, leaf: Tensor) -> Value:
+        match role:
+            case TokenIds() | Positions():
+                return as_value(opset.convert(self.input(role.name, ov.Type.i64, (1, N_TOKENS)), ov.Type.i32))
+            case OutputIds():
+                every_token = opset.range(integers(0), self._length(self._tokens), integers(1), ov.Type.i32)
+                ids = as_value(opset.broadcast(every_token, opset.shape_of(self._tokens)))
+                ids.set_names({role.name})  # for `select_outputs`
+                return ids
+            case StateCopy(n_slots):
+                return integers([range(n_slots)])
+            case Mask(window):
+                return as_value(self._mask(window))
+        raise FrontendError(f"a stateful model cannot derive the input {role.name}; use another mode")
+
+    @cached_property
+    def _tokens(self) -> Value:
+        return self.input(TokenIds.name, ov.Type.i64, (1, N_TOKENS))
+
+    @staticmethod
+    def _length(rows: Value) -> Value:
+        return opset.gather(opset.shape_of(rows), integers(1), integers(0))
+
+    def _mask(self, window: int | None) -> Value:
+        """Causality comes from the cache's slots, because padded batches repeat positions."""
+        unpadded = self.input(UNPADDED_INPUT, ov.Type.i64, (1, N_KV))
+        n_kv = self._length(unpadded)
+        n_past = opset.subtract(n_kv, self._length(self._tokens))
+        keys = opset.range(integers(0), n_kv, integers(1), ov.Type.i64)
+        queries = opset.unsqueeze(opset.range(n_past, n_kv, integers(1), ov.Type.i64), integers(1))
+        causal = opset.less_equal(keys, queries)
+        real = opset.convert(opset.unsqueeze(unpadded, integers([1, 2])), ov.Type.boolean)
+        if window is None:
+            return opset.select(opset.logical_and(causal, real), floats(0), floats(MASKED))
+        # PagedAttention drops the mask. It keeps the window only if it finds exactly this chain,
+        # idle links and all.
+        always = opset.constant(True)
+        recent = opset.greater(keys, opset.add(queries, integers(-window)))
+        visible = opset.bitwise_and(opset.bitwise_and(always, recent), causal)
+        visible = opset.bitwise_and(opset.bitwise_and(always, visible), real)
+        return opset.select(opset.broadcast(visible, opset.shape_of(visible)), floats(0), floats(MASKED))
+
+
+def select_outputs(model: ov.Model, token_axis: int) -> None:
+    """Give a stateful model an input that picks the tokens whose logits it computes."""
+    ids = opset.parameter([-1], ov.Type.i32, name=OutputIds.name)
+    values = (node.output(0) for node in model.get_ops() if node.get_type_name() == "Broadcast")
+    every_token = next(value for value in values if OutputIds.name in value.get_names())
+    for gather in [port.get_node() for port in every_token.get_target_inputs()]:
+        gather.output(0).replace(opset.gather(gather.input_value(0), ids, token_axis).output(0))
+    ids.output(0).set_names({OutputIds.name})
+    model.add_parameters([ids])
+    model.validate_nodes_and_infer_types()

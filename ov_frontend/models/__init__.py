@@ -1,0 +1,56 @@
+"""Builders: for each architecture, the graph that llama.cpp computes."""
+
+from collections.abc import Callable
+
+from ov_frontend.cgraph import Graph, Tensor
+from ov_frontend.errors import FrontendError
+from ov_frontend.weights.blocks import is_readable
+from ov_frontend.weights.gguf_file import GgufFile
+
+from . import gemma3, llama, phi3, qwen2, qwen3
+from .tensors import is_auxiliary
+from .transformer import Transformer
+
+BUILDERS: dict[str, Callable[[Transformer], Tensor]] = {
+    "gemma3": gemma3.forward,
+    "llama": llama.forward,
+    "phi3": phi3.forward,
+    "qwen2": qwen2.forward,
+    "qwen3": qwen3.forward,
+}
+
+
+def check_supported(file: GgufFile) -> None:
+    """Name, at once and from the header alone, everything that keeps a model from running."""
+    name = file.paths[0].name
+    if file.metadata.text("general.type", "") == "adapter":
+        raise FrontendError(f"{name} is a LoRA adapter, not a model; merge it with llama-export-lora")
+    if file.architecture == "clip":
+        raise FrontendError(f"{name} is a multimodal projector; give the language model that goes with it")
+    if not file.tensors:
+        raise FrontendError(f"{name} holds only a vocabulary and no weights; give the whole model")
+
+    problems = []
+    if file.architecture not in BUILDERS:
+        problems.append(f"the architecture {file.architecture!r} (supported: {', '.join(BUILDERS)})")
+    elif file.metadata.under(file.architecture).integer("expert_count", 0):
+        problems.append(f"a mixture of experts in the architecture {file.architecture!r}")
+    if not file.metadata.under(file.architecture).flag("attention.causal", True):
+        problems.append("non-causal attention, as an embedding model has")
+    if any(key.startswith("prism.hadamard.") for key in file.metadata.values):
+        problems.append("weights folded with a Hadamard transform (prism.hadamard)")
+    types = {tensor.type for name, tensor in file.tensors.items() if not is_auxiliary(name)}
+    if unknown := sorted(type_name for type_name in types if not is_readable(type_name)):
+        problems.append(f"tensors of {', '.join(unknown)}")
+    if problems:
+        raise FrontendError(f"{name} needs what is not supported: {'; '.join(problems)}")
+
+
+def trained_context(file: GgufFile) -> int:
+    return file.metadata.under(file.architecture).integer("context_length", minimum=1)
+
+
+def build(file: GgufFile, n_ctx: int) -> Graph:
+    check_supported(file)
+    model = Transformer(file, n_ctx)
+    return model.graph(BUILDERS[file.architecture](model))

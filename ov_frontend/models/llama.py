@@ -1,0 +1,15 @@
+"""Llama, and the many models that share its architecture: Mistral, SmolLM2, TinyLlama."""
+
+from ov_frontend.cgraph import Tensor, ops
+
+from .transformer import Transformer
+
+
+def forward(model: Transformer, rope_mode: str = "NORMAL") -> Tensor:
+    rope = model.rope(rope_mode)
+    x = model.embed()
+    for layer in model.layers:
+        q, k, v = layer.qkv(layer.norm("attn_norm", x))
+        x = layer.add_attended(x, layer.attend(rope(q), rope(k), v))
+        x = ops.add(x, layer.feed_forward("SWIGLU", layer.norm("ffn_norm", x)))
+    return model.head(x)

@@ -1,0 +1,60 @@
+"""A model's rotary position settings."""
+
+from dataclasses import asdict, dataclass
+
+from ov_frontend.cgraph import Tensor, ops
+from ov_frontend.errors import FrontendError
+from ov_frontend.weights.metadata import Metadata
+
+from .tensors import FileTensors
+
+_SCALINGS = ("none", "linear", "yarn", "longrope")
+
+
+@dataclass(frozen=True)
+class RopeAttributes:
+    n_dims: int
+    mode: str
+    freq_base: float
+    freq_scale: float
+    ext_factor: float
+    attn_factor: float
+    n_ctx_orig: int
+
+
+@dataclass(frozen=True)
+class Rope:
+    attributes: RopeAttributes
+    positions: Tensor
+    factors: Tensor | None
+
+    def __call__(self, x: Tensor) -> Tensor:
+        return ops.rope(x, self.positions, self.factors, **asdict(self.attributes))
+
+
+def read_attributes(keys: Metadata, mode: str, head_size: int) -> RopeAttributes:
+    scaling = keys.text("rope.scaling.type", "linear")
+    if scaling not in _SCALINGS:
+        raise FrontendError(f"rope.scaling.type is {scaling!r}; supported: {', '.join(_SCALINGS)}")
+    n_dims = keys.integer("rope.dimension_count", head_size, minimum=2)
+    if n_dims % 2 or n_dims > head_size:
+        raise FrontendError(f"rope.dimension_count is {n_dims}; it must be even and at most {head_size}")
+    factor = keys.number("rope.scaling.factor", keys.number("rope.scale_linear", 0.0))
+    return RopeAttributes(
+        n_dims=n_dims,
+        mode=mode,
+        # Ollama spells the base of Gemma 3 with `global`.
+        freq_base=keys.number("rope.freq_base", keys.number("rope.global.freq_base", 1e4, above=1), above=1),
+        freq_scale=1 / factor if factor > 0 and scaling != "none" else 1.0,
+        ext_factor=float(scaling == "yarn"),
+        attn_factor=keys.number("rope.scaling.attn_factor", 1.0),
+        n_ctx_orig=keys.integer("rope.scaling.original_context_length", 0) or keys.integer("context_length"),
+    )
+
+
+def read_factors(tensors: FileTensors, attributes: RopeAttributes, n_ctx: int) -> Tensor | None:
+    """Llama 3's divisors for the frequencies, or LongRoPE's."""
+    names = "rope_freqs", "rope_factors_long", "rope_factors_short"
+    fixed, long, short = (tensors.optional(f"{name}.weight", attributes.n_dims // 2) for name in names)
+    # As in llama.cpp, the size of the context decides, rounded up to 256, and not the position.
+    return fixed or (long if n_ctx + -n_ctx % 256 > attributes.n_ctx_orig else short)

@@ -1,0 +1,68 @@
+"""What a user can choose, and the defaults. Importing this is quick."""
+
+import math
+from dataclasses import dataclass
+
+from .errors import FrontendError
+
+MODES = ("stateful", "static", "stateless")
+SOURCES = ("auto", "builtin", "llama.cpp")
+MAX_CONTEXT = 1 << 22
+DEFAULT_CONTEXT = 4096
+DEFAULT_STATIC_CONTEXT = 1024
+DEFAULT_CHUNK = 256  # tokens per prefill in static mode
+DEFAULT_BATCH = 512  # and in the dynamic modes
+
+
+@dataclass(frozen=True)
+class Options:
+    """None stands for the default, which depends on the model and the device."""
+
+    device: str = "CPU"
+    mode: str | None = None
+    source: str = "auto"
+    n_ctx: int | None = None
+    prefill_chunk: int | None = None
+    exact: bool = False
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "device", str(self.device).upper())
+        if self.mode is not None and self.mode not in MODES:
+            raise FrontendError(f"unknown mode {self.mode!r}; choose {', '.join(MODES)}")
+        if self.source not in SOURCES:
+            raise FrontendError(f"unknown source {self.source!r}; choose {', '.join(SOURCES)}")
+        if self.source == "llama.cpp":
+            raise FrontendError("this version cannot capture graphs from llama.cpp; use the source builtin")
+        for name, size in (("n_ctx", self.n_ctx), ("prefill_chunk", self.prefill_chunk)):
+            if size is not None and not (isinstance(size, int) and 1 <= size <= MAX_CONTEXT):
+                raise FrontendError(f"{name} must be an integer from 1 to {MAX_CONTEXT}, not {size!r}")
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """The options and defaults are llama.cpp's."""
+
+    temperature: float = 0.8  # 0 always takes the likeliest token
+    top_k: int = 40  # 0 keeps all
+    top_p: float = 0.95
+    min_p: float = 0.05
+    repeat_penalty: float = 1.0
+    presence_penalty: float = 0.0
+    frequency_penalty: float = 0.0
+    repeat_last_n: int = 64  # how far back the penalties look; -1 for the whole context
+    seed: int | None = -1  # -1 or None for a random one
+
+    def __post_init__(self) -> None:
+        rules = {
+            "temperature must be 0 or more": self.temperature >= 0,
+            "top_k must be 0 or more": self.top_k >= 0,
+            "top_p must be from 0 to 1": 0 <= self.top_p <= 1,
+            "min_p must be from 0 to 1": 0 <= self.min_p <= 1,
+            "repeat_penalty must be above 0": self.repeat_penalty > 0,
+            "penalties must be finite": math.isfinite(
+                self.repeat_penalty + self.presence_penalty + self.frequency_penalty
+            ),
+            "repeat_last_n must be -1 or more": self.repeat_last_n >= -1,
+        }
+        if broken := [rule for rule, holds in rules.items() if not holds]:
+            raise FrontendError("; ".join(broken))

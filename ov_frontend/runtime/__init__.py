@@ -1,0 +1,1 @@
+"""Running a program: feeding its graphs, keeping the sequence, and generating text."""

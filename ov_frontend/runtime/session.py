@@ -1,0 +1,109 @@
+"""A loaded model."""
+
+from collections.abc import Sequence
+from functools import cache, cached_property
+from typing import Any
+
+from ov_frontend.devices.compiler import Compiled, Compiler
+from ov_frontend.errors import FrontendError
+from ov_frontend.lowering.interface import DYNAMIC_GRAPH, Mode
+from ov_frontend.options import DEFAULT_BATCH, Sampling
+from ov_frontend.program import Program
+from ov_frontend.text.chat import ChatTemplate, Message
+from ov_frontend.text.tokenizer import Tokenizer
+from ov_frontend.text.vocabulary import Vocabulary
+
+from .generation import Generation
+from .host_cache import HostCacheRunner
+from .paged import PagedRunner, make_paged
+from .runner import Logits, Runner
+from .sampling import Sampler
+from .sequence import TokenSequence
+from .variables import VariableRunner, make_selective
+
+
+class Session:
+    """One sequence on one device. Not for use from several threads at once."""
+
+    def __init__(self, program: Program, compiler: Compiler, n_ctx: int, batch: int | None) -> None:
+        self.device, self.mode, self.n_ctx = compiler.device, program.interface.mode, n_ctx
+        self.n_vocab = program.interface.n_vocab
+        self._metadata, self._compiler = program.metadata, compiler
+        runner = _start_runner(program, compiler, n_ctx, batch or DEFAULT_BATCH)
+        self._sequence = TokenSequence(runner, program.interface, n_ctx)
+
+    @property
+    def cache_hit(self) -> bool:
+        """Whether every graph so far came from the compile cache."""
+        return self._compiler.n_compiled == 0
+
+    @cached_property
+    def tokenizer(self) -> Tokenizer:
+        return Tokenizer(Vocabulary.read(self._metadata))
+
+    @property
+    def has_chat_template(self) -> bool:
+        return ChatTemplate.KEY in self._metadata
+
+    def eval(self, tokens: Sequence[int], all_logits: bool = False) -> Logits:
+        """Continue the sequence. Returns `[1, n_vocab]` for the last token, or a row for each token."""
+        return self._sequence.extend(tokens, all_logits)
+
+    def reset(self) -> None:
+        self._sequence.tokens.clear()
+
+    def generate(
+        self,
+        prompt: str | Sequence[Message],
+        *,
+        max_tokens: int | None = None,
+        raw: bool = False,
+        stop: str | Sequence[str] = (),
+        **sampling: Any,
+    ) -> Generation:
+        """Reply to a conversation, or to a string as one user message. See `Sampling` for the options.
+
+        With `raw`, or without a chat template, a string is continued as it is. The reply does not depend
+        on earlier calls, but whatever start it shares with the last sequence is not evaluated again.
+        """
+        if max_tokens is not None and max_tokens < 0:
+            raise FrontendError(f"max_tokens must be 0 or more, not {max_tokens}")
+        sampler = Sampler(Sampling(**sampling))
+        tokens = self._encode(prompt, raw)
+        if not tokens:
+            raise FrontendError("the prompt is empty; give some text")
+        self._sequence.rewind_for(tokens)  # refuses a prompt that is too long now, not at the first piece
+        stop = [stop] if isinstance(stop, str) else stop
+        return Generation(self._sequence, self.tokenizer, tokens, sampler, max_tokens, stop)
+
+    @cached_property
+    def _template(self) -> ChatTemplate:
+        return ChatTemplate(self._metadata, self.tokenizer)
+
+    def _encode(self, prompt: str | Sequence[Message], raw: bool) -> list[int]:
+        if not isinstance(prompt, str):
+            if raw:
+                raise FrontendError("a raw prompt is a string, not a list of messages")
+            return self._template.encode(prompt)
+        if raw or not self.has_chat_template:
+            return self.tokenizer.with_bos(self.tokenizer.encode(prompt, parse_special=True))
+        return self._template.encode([{"role": "user", "content": prompt}])
+
+
+def _start_runner(program: Program, compiler: Compiler, n_ctx: int, batch: int) -> Runner:
+    interface = program.interface
+    if interface.mode is Mode.STATEFUL:
+        is_paged = interface.is_pageable and compiler.device == "CPU"
+        compiled = compiler.compile(program, DYNAMIC_GRAPH, make_paged if is_paged else make_selective)
+        return PagedRunner(compiled, n_ctx, batch) if is_paged else VariableRunner(compiled, batch)
+
+    @cache
+    def compile_graph(name: str) -> Compiled:
+        return compiler.compile(program, name)
+
+    for name, extent in interface.graphs.items():
+        # A pause in the middle of a reply is worse than one at the start, but on a CPU or GPU each
+        # graph that is compiled costs a copy of the weights.
+        if not extent or (extent.n_outputs == 1 and (compiler.shares_weights or name == "prefill")):
+            compile_graph(name)
+    return HostCacheRunner(compile_graph, interface, batch)

@@ -1,0 +1,77 @@
+"""Mapped files, files that appear whole or not at all, and the cache folder."""
+
+import mmap
+import shutil
+import tempfile
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import platformdirs
+import xxhash
+from numpy.typing import NDArray
+
+STAGING_PREFIX = ".incomplete-"
+_READ_SIZE = 1 << 20
+
+
+def cache_folder(name: str) -> Path:
+    return platformdirs.user_cache_path("ov-frontend", appauthor=False) / name
+
+
+@contextmanager
+def staged(destination: Path) -> Iterator[Path]:
+    """A path to write a file or folder to, which is renamed to `destination` if the block succeeds."""
+    destination.parent.mkdir(parents=True, exist_ok=True)
+    folder = Path(tempfile.mkdtemp(prefix=STAGING_PREFIX, dir=destination.parent))
+    try:
+        yield folder / destination.name
+        (folder / destination.name).replace(destination)
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def digest(paths: Iterable[Path]) -> str:
+    """A hash of every byte of some files."""
+    hasher, buffer = xxhash.xxh3_128(), memoryview(bytearray(_READ_SIZE))
+    for path in paths:
+        with path.open("rb", buffering=0) as file:
+            while n_bytes := file.readinto(buffer):
+                hasher.update(buffer[:n_bytes])
+    return hasher.hexdigest()
+
+
+def map_file(path: Path) -> mmap.mmap:
+    with path.open("rb") as file:
+        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+
+
+def release_pages(array: NDArray[Any]) -> None:
+    """If an array lies in a read-only mapped file, stop holding that file in this process's memory."""
+    owner: Any = array
+    while isinstance(owner, np.ndarray):
+        owner = owner.base
+    if isinstance(owner, memoryview) and owner.readonly and hasattr(owner.obj, "madvise"):  # not on Windows
+        owner.obj.madvise(mmap.MADV_DONTNEED)
+
+
+@contextmanager
+def releasing_pages(array: NDArray[Any]) -> Iterator[None]:
+    """Keep releasing a mapped file while the block reads through it once."""
+    done = threading.Event()
+
+    def release_until_done() -> None:
+        while not done.wait(0.02):
+            release_pages(array)
+
+    thread = threading.Thread(target=release_until_done)
+    thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join()
+        release_pages(array)

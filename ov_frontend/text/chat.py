@@ -1,0 +1,86 @@
+"""A model's chat template, rendered in a sandbox."""
+
+import json
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from typing import Any, NoReturn, TypeAlias
+
+from jinja2 import TemplateError, nodes
+from jinja2.ext import Extension
+from jinja2.parser import Parser
+from jinja2.sandbox import ImmutableSandboxedEnvironment
+
+from ov_frontend.errors import FrontendError, last_line
+from ov_frontend.weights.metadata import Metadata
+
+from .tokenizer import Tokenizer
+
+Message: TypeAlias = Mapping[str, Any]
+
+
+class _GenerationTag(Extension):
+    """`{% generation %}` marks the assistant's text for training, and renders as its contents."""
+
+    tags = {"generation"}  # noqa: RUF012
+
+    def parse(self, parser: Parser) -> list[nodes.Node]:
+        next(parser.stream)
+        return parser.parse_statements(("name:endgeneration",), drop_needle=True)
+
+
+def _raise_exception(message: str) -> NoReturn:
+    raise TemplateError(message)
+
+
+def _environment() -> ImmutableSandboxedEnvironment:
+    environment = ImmutableSandboxedEnvironment(
+        trim_blocks=True, lstrip_blocks=True, extensions=["jinja2.ext.loopcontrols", _GenerationTag]
+    )
+    # Jinja's own tojson escapes for HTML and sorts keys, which no model was trained on.
+    environment.filters["tojson"] = lambda value, **options: json.dumps(value, **{"ensure_ascii": False} | options)
+    environment.globals["raise_exception"] = _raise_exception
+    environment.globals["strftime_now"] = lambda pattern: datetime.now().strftime(pattern)
+    return environment
+
+
+class ChatTemplate:
+    KEY = "tokenizer.chat_template"
+
+    def __init__(self, metadata: Metadata, tokenizer: Tokenizer) -> None:
+        if self.KEY not in metadata:
+            raise FrontendError("the model has no chat template; give it plain text to continue (--raw)")
+        self._source, self._tokenizer = metadata.text(self.KEY), tokenizer
+        specials = tokenizer.vocabulary.specials
+        self._controls = [marker for marker, special in specials.items() if special.is_control]
+        # Some files do not flag their chat markers as control tokens.
+        self._markers = self._controls + [m for m in specials if m.strip() and m in self._source]
+
+    def encode(self, messages: Sequence[Message]) -> list[int]:
+        """The prompt for the assistant's next turn. A chat marker within a message stays text."""
+        if not messages or not all(isinstance(m, Mapping) and "role" in m and "content" in m for m in messages):
+            raise FrontendError('a conversation is a list of messages like {"role": "user", "content": "Hi"}')
+        # The assistant's own turns hold markers such as <think>, which templates look for.
+        shielded = [self._shield(m, self._controls if m["role"] == "assistant" else self._markers) for m in messages]
+        return self._tokenizer.with_bos(self._tokenizer.encode_shielded(self.render(shielded)))
+
+    def render(self, messages: Sequence[Message]) -> str:
+        vocabulary = self._tokenizer.vocabulary
+        bos, eos = ("" if i is None else vocabulary.tokens[i] for i in (vocabulary.bos, vocabulary.eos))
+        try:
+            template = _environment().from_string(self._source)
+            return template.render(messages=messages, add_generation_prompt=True, bos_token=bos, eos_token=eos)
+        except Exception as error:  # a template is a program, and can fail in any way
+            raise FrontendError(
+                f"the model's chat template failed: {last_line(error)}; --raw runs without it"
+            ) from None
+
+    def _shield(self, value: Any, markers: list[str]) -> Any:
+        if isinstance(value, str):
+            return self._tokenizer.shield(value, markers)
+        if isinstance(value, Mapping):
+            return {self._shield(key, markers): self._shield(item, markers) for key, item in value.items()}
+        if not isinstance(value, list | tuple):
+            return value
+        if value and all(isinstance(part, Mapping) and part.get("type") == "text" for part in value):
+            return self._shield("".join(part["text"] for part in value), markers)  # a marker may span parts
+        return [self._shield(item, markers) for item in value]

@@ -1,0 +1,1 @@
+"""GGUF files, and their tensors in layouts that devices compute with."""

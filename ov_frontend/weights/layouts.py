@@ -1,0 +1,36 @@
+"""Which layout each kind of tensor gets on each device."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from .blocks import BlockType
+
+MAX_ERROR = 0.02  # of a re-encoded tensor: the RMS of the change over the RMS of the file's values
+
+
+@dataclass(frozen=True)
+class Layout:
+    bits: int
+    group: int | None  # weights that share a scale; None for a whole row
+    has_zero_points: bool = False  # fractional ones, with unsigned codes
+    scale_type: str = "float16"
+
+    def holds(self, source: BlockType) -> bool:
+        """Whether the file's own codes fit."""
+        return (self.bits, self.group, self.has_zero_points) == (source.bits, source.group, source.has_mins)
+
+
+# The layouts to try for a type: the first within MAX_ERROR is used, or else the last.
+Policy: TypeAlias = Callable[[BlockType], list[Layout]]
+
+
+def exact(source: BlockType) -> list[Layout]:
+    return [Layout(source.bits, source.group, source.has_mins, "float32")]
+
+
+def fast(source: BlockType) -> list[Layout]:
+    """For CPU and GPU, whose kernels are slowed by small groups and more so by fractional zero points."""
+    if not source.has_mins and (source.bits == 4 or source.bits_per_weight >= 8):
+        return [Layout(source.bits, source.group)]
+    return [Layout(8, None), Layout(8, 32), *exact(source)]

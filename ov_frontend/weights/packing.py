@@ -1,0 +1,95 @@
+"""Re-encode a quantised matrix into a layout, a few rows at a time."""
+
+import math
+import os
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .blocks import BlockType, Bytes, Floats, Groups
+from .layouts import MAX_ERROR, Layout
+
+_WEIGHTS_PER_TASK = 1 << 18  # as floats they stay in the processor's cache
+
+
+@dataclass(frozen=True)
+class Packed:
+    """`values = (codes - zero_points) * scales`"""
+
+    layout: Layout
+    codes: Bytes  # [rows, bytes]; 4-bit codes come in pairs, the first in the low half
+    scales: NDArray[Any]  # [rows, groups]
+    zero_points: Floats | None
+    error: float  # as MAX_ERROR
+
+
+def pack(source: BlockType, data: Bytes, row_length: int, layouts: Sequence[Layout]) -> Packed:
+    """Raises ValueError for weights that are not finite."""
+    n_rows = round(data.size * 8 / source.bits_per_weight) // row_length
+    for layout in layouts:
+        packed = _pack_as(layout, source, data.reshape(n_rows, -1), row_length)
+        if packed.error <= MAX_ERROR:
+            break
+    if not np.isfinite(packed.scales).all():
+        raise ValueError("it has infinite or NaN scales")
+    return packed
+
+
+def _pack_as(layout: Layout, source: BlockType, rows: Bytes, row_length: int) -> Packed:
+    n_groups = row_length // (layout.group or row_length)
+    codes = np.empty((len(rows), row_length * layout.bits // 8), np.uint8)
+    scales = np.empty((len(rows), n_groups), layout.scale_type)
+    zero_points = np.empty(scales.shape, np.float32) if layout.has_zero_points else None
+    step = max(1, _WEIGHTS_PER_TASK // row_length)
+
+    def convert(start: int) -> tuple[float, float]:
+        part = slice(start, start + step)
+        with np.errstate(all="ignore"):
+            groups, squares = source.unpack(rows[part]), (0.0, 0.0)
+            if not layout.holds(source):
+                groups, squares = _requantise(groups.values().reshape(-1, row_length // n_groups), layout)
+            if zero_points is not None:
+                groups, points = _mins_as_zero_points(groups)
+                zero_points[part] = points.reshape(-1, n_groups)
+            scales[part] = groups.scales.reshape(-1, n_groups)
+        codes[part] = _to_bytes(groups.codes, layout.bits).reshape(-1, codes.shape[1])
+        return squares
+
+    with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
+        change, total = np.sum(list(pool.map(convert, range(0, len(rows), step))), axis=0)
+    return Packed(layout, codes, scales, zero_points, math.sqrt(change / total) if total else 0.0)
+
+
+def _requantise(values: Floats, layout: Layout) -> tuple[Groups, tuple[float, float]]:
+    """Symmetric codes for each row of `values`, and the sums of squares of the change and of the values."""
+    top = 2 ** (layout.bits - 1) - 1
+    peaks = np.maximum(values.max(axis=1, keepdims=True), -values.min(axis=1, keepdims=True))
+    # Rounded up, so that the peak's code stays in range and no scale is zero.
+    stored = np.nextafter((peaks / top).astype(layout.scale_type), np.inf, dtype=layout.scale_type)
+    scales = stored.astype(np.float32)
+    values *= 1 / scales
+    codes = np.rint(values)
+    total = np.vecdot(values, values)
+    values -= codes
+    weights = np.square(scales[:, 0], dtype=np.float64)
+    squares = float(np.sum(np.vecdot(values, values) * weights)), float(np.sum(total * weights))
+    return Groups(codes.astype(np.int8), scales), squares
+
+
+def _mins_as_zero_points(groups: Groups) -> tuple[Groups, Floats]:
+    assert groups.mins is not None
+    # A group without a scale is its min alone, which a zero point expresses only with a scale of 1.
+    is_flat = groups.scales == 0
+    scales = np.where(is_flat, np.float32(1), groups.scales)
+    return Groups(groups.codes * ~is_flat, scales), groups.mins / scales
+
+
+def _to_bytes(codes: NDArray[np.int8], bits: int) -> Bytes:
+    if bits == 8:
+        return codes.view(np.uint8)
+    pairs = np.ascontiguousarray(codes).view(np.uint16) & 0x0F0F
+    return (pairs | pairs >> 4).astype(np.uint8)

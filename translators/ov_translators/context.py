@@ -1,0 +1,19 @@
+"""What the translators of one graph share."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from typing import Any, TypeVar, cast
+
+T = TypeVar("T")
+
+
+@dataclass
+class Context:
+    n_positions: int | None = None  # if given, positions are below it and may index a table
+    _shared: dict[Hashable, Any] = field(default_factory=dict)
+
+    def shared(self, key: Hashable, build: Callable[[], T]) -> T:
+        """Build a subgraph once, for all the layers that need it."""
+        if key not in self._shared:
+            self._shared[key] = build()
+        return cast(T, self._shared[key])
