@@ -7,7 +7,7 @@ from typing import TypeAlias
 from ov_translators.toolkit import ov
 
 from .cgraph import Graph
-from .devices.compiler import Compiler
+from .devices.compiler import compiler_for
 from .devices.discovery import require_device
 from .errors import FrontendError
 from .hub import locate
@@ -41,7 +41,9 @@ def load(
         raise FrontendError(f"threads must be 1 or more, not {threads}")
     require_device(options.device)
     program = GraphProgram(open_gguf(path), options)
-    return Session(program, Compiler(options.device, exact, threads), program.interface.n_ctx, prefill_chunk)
+    return Session(
+        program, compiler_for(program, options.device, exact, threads), program.interface.n_ctx, prefill_chunk
+    )
 
 
 def convert(

@@ -1,21 +1,22 @@
 """Mapped files, files that appear whole or not at all, and the cache folder."""
 
+import io
 import mmap
+import os
 import shutil
 import tempfile
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import platformdirs
 import xxhash
-from numpy.typing import NDArray
 
 STAGING_PREFIX = ".incomplete-"
-_READ_SIZE = 1 << 20
+_READ_SIZE = 1 << 23
 
 
 def cache_folder(name: str) -> Path:
@@ -49,7 +50,7 @@ def map_file(path: Path) -> mmap.mmap:
         return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
 
 
-def release_pages(array: NDArray[Any]) -> None:
+def release_pages(array: object) -> None:
     """If an array lies in a read-only mapped file, stop holding that file in this process's memory."""
     owner: Any = array
     while isinstance(owner, np.ndarray):
@@ -59,7 +60,7 @@ def release_pages(array: NDArray[Any]) -> None:
 
 
 @contextmanager
-def releasing_pages(array: NDArray[Any]) -> Iterator[None]:
+def releasing_pages(array: object) -> Iterator[None]:
     """Keep releasing a mapped file while the block reads through it once."""
     done = threading.Event()
 
@@ -75,3 +76,16 @@ def releasing_pages(array: NDArray[Any]) -> Iterator[None]:
         done.set()
         thread.join()
         release_pages(array)
+
+
+class FileAsBytesIO(io.BytesIO):
+    """For a library that writes only to a BytesIO: passes the bytes on instead of holding them all."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
+
+    def write(self, data: Any) -> int:
+        return self._file.write(data)
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        return self._file.seek(offset, whence)

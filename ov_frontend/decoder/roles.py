@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +21,8 @@ class Batch:
 
 @dataclass(frozen=True)
 class Role(ABC):
+    rank: ClassVar[int] = 2  # of the input, whose outer axes may be spare
+
     @property
     @abstractmethod
     def name(self) -> str:
@@ -49,9 +51,10 @@ class Positions(Role):
 @dataclass(frozen=True)
 class OutputIds(Role):
     name = "output_ids"
+    rank = 1
 
     def fill(self, batch: Batch) -> NDArray[np.int32]:
-        return batch.outputs[None]
+        return batch.outputs
 
 
 @dataclass(frozen=True)
@@ -59,6 +62,7 @@ class Mask(Role):
     """Causal. With a window, a token sees that many tokens, itself included."""
 
     window: int | None = None
+    rank = 4
 
     @property
     def name(self) -> str:

@@ -1,6 +1,5 @@
 """Compiled models on disk. The cache is disposable: any trouble with it is a miss."""
 
-import io
 import logging
 import os
 import shutil
@@ -9,7 +8,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any, BinaryIO
 
 import numpy as np
 import xxhash
@@ -35,18 +33,16 @@ def code_fingerprint() -> str:
     return storage.digest(sorted(path for package in packages for path in package.rglob("*.py")))
 
 
-class _BlobWriter(io.BytesIO):
-    """OpenVINO exports only to a BytesIO. This one passes the bytes on instead of holding them all."""
+def _mapped(path: Path) -> NDArray[np.uint8]:
+    return np.frombuffer(storage.map_file(path), np.uint8)
 
-    def __init__(self, file: BinaryIO, limit: float) -> None:
-        self._file, self._limit = file, limit
-        self.checksum = xxhash.xxh3_128()
 
-    def write(self, data: Any) -> int:
-        if self._file.tell() + len(data) > self._limit:
-            raise OSError(f"the model is larger than {SIZE_VARIABLE} or the free disk space allows")
-        self.checksum.update(data)
-        return self._file.write(data)
+def _checksum(blob: NDArray[np.uint8]) -> bytes:
+    hasher = xxhash.xxh3_128()
+    for start in range(0, blob.size, _READ_SIZE):
+        hasher.update(blob[start : start + _READ_SIZE].data)
+        storage.release_pages(blob)
+    return hasher.digest()
 
 
 class CompileCache:
@@ -63,27 +59,27 @@ class CompileCache:
         if self._limit <= 0:
             return None
         try:
-            entry = np.frombuffer(storage.map_file(self._path(key)), np.uint8)
+            entry = _mapped(self._path(key))
         except (OSError, ValueError):
             return None
-        blob, checksum = entry[:-_CHECKSUM_BYTES], xxhash.xxh3_128()
-        for start in range(0, blob.size, _READ_SIZE):
-            checksum.update(blob[start : start + _READ_SIZE].data)
-            storage.release_pages(blob)
-        if checksum.digest() != entry[-_CHECKSUM_BYTES:].tobytes():
+        blob = entry[:-_CHECKSUM_BYTES]
+        if _checksum(blob) != entry[-_CHECKSUM_BYTES:].tobytes():
             return None
         with suppress(OSError):
             self._path(key).touch()
         return blob
 
-    def store(self, key: str, export: Callable[[io.BytesIO], None]) -> None:
+    def store(self, key: str, write: Callable[[Path], None]) -> None:
         if self._limit <= 0:
             return
         try:
-            with storage.staged(self._path(key)) as path, path.open("wb") as file:
-                writer = _BlobWriter(file, min(self._limit, shutil.disk_usage(self._folder).free / 2))
-                export(writer)
-                file.write(writer.checksum.digest())
+            with storage.staged(self._path(key)) as path:
+                write(path)
+                if path.stat().st_size > min(self._limit, shutil.disk_usage(path.parent).free):
+                    raise OSError(f"it is larger than {SIZE_VARIABLE} allows, or than the disk can spare")
+                checksum = _checksum(_mapped(path))
+                with path.open("ab") as file:
+                    file.write(checksum)
             self._evict()
         except (OSError, RuntimeError) as error:
             _log.warning("The compiled model was not cached: %s", last_line(error))

@@ -14,7 +14,7 @@ from ov_frontend.weights.blocks import BLOCK_TYPES, PLAIN_TYPES, to_floats
 from ov_frontend.weights.layouts import Policy
 from ov_frontend.weights.packing import Packed, pack
 from ov_translators.toolkit import Value, opset, ov
-from ov_translators.values import as_value, converted, integers
+from ov_translators.values import KEEP_COMPRESSED, as_value, converted, integers, marked
 
 from .ports import element_type
 from .shapes import natural_shape
@@ -43,7 +43,8 @@ class Weights:
             values = opset.multiply(opset.subtract(values, *zero_points) if zero_points else values, scales)
             if len(values.shape) > len(_shape(leaf)):
                 values = opset.reshape(values, integers(_shape(leaf)), special_zero=False)
-        return converted(as_value(values), element_type(leaf))
+        widened = converted(as_value(values), element_type(leaf))
+        return widened if scaling or widened is values else marked(widened, KEEP_COMPRESSED)
 
     def _store(self, leaf: Tensor, policy: Policy) -> list[ov.Tensor]:
         shape = _shape(leaf)

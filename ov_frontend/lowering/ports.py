@@ -1,7 +1,7 @@
 """The inputs and outputs of a model under construction."""
 
 from ov_frontend.cgraph import Tensor
-from ov_frontend.decoder.roles import Mask, Role
+from ov_frontend.decoder.roles import Role
 from ov_translators.toolkit import Value, opset, ov
 from ov_translators.values import as_value
 
@@ -29,8 +29,7 @@ class Ports:
         return self.shapes.partial(shape)
 
     def feed(self, role: Role, leaf: Tensor) -> Value:
-        shape = View.of(leaf, 4 if isinstance(role, Mask) else None).shape
-        return self.input(role.name, element_type(leaf), shape)
+        return self.input(role.name, element_type(leaf), View.of(leaf, role.rank).shape)
 
     def input(self, name: str, type: ov.Type, shape: Shape) -> Value:
         if name not in self._inputs:

@@ -25,8 +25,7 @@ class ServingPorts(Ports):
             case TokenIds() | Positions():
                 return as_value(opset.convert(self.input(role.name, ov.Type.i64, (1, N_TOKENS)), ov.Type.i32))
             case OutputIds():
-                every_token = opset.range(integers(0), self._length(self._tokens), integers(1), ov.Type.i32)
-                ids = as_value(opset.broadcast(every_token, opset.shape_of(self._tokens)))
+                ids = as_value(opset.range(integers(0), self._length(self._tokens), integers(1), ov.Type.i32))
                 ids.set_names({role.name})  # for `select_outputs`
                 return ids
             case StateCopy(n_slots):
@@ -66,7 +65,7 @@ class ServingPorts(Ports):
 def select_outputs(model: ov.Model, token_axis: int) -> None:
     """Give a stateful model an input that picks the tokens whose logits it computes."""
     ids = opset.parameter([-1], ov.Type.i32, name=OutputIds.name)
-    values = (node.output(0) for node in model.get_ops() if node.get_type_name() == "Broadcast")
+    values = (node.output(0) for node in model.get_ops() if node.get_type_name() == "Range")
     every_token = next(value for value in values if OutputIds.name in value.get_names())
     for gather in [port.get_node() for port in every_token.get_target_inputs()]:
         gather.output(0).replace(opset.gather(gather.input_value(0), ids, token_axis).output(0))

@@ -70,10 +70,11 @@ class ModelState(StateOwner):
 
     def recall(self, index: int, shape: Shape) -> Value:
         self._recurrent[index] = _variable("".join(state_names(index)), ov.PartialShape(shape))
-        return as_value(opset.read_value(floats(np.zeros(shape)), self._recurrent[index]))  # type: ignore[arg-type]
+        return as_value(opset.read_value(floats(np.zeros(shape)), self._recurrent[index]))
 
     def replace(self, index: int, value: Value) -> None:
-        self._ports.sinks.append(opset.assign(value, self._recurrent[index]))
+        node = opset.convert(value, ov.Type.f32)  # Assign takes a node, not one of its outputs
+        self._ports.sinks.append(opset.assign(node, self._recurrent[index]))
 
 
 class CallerState(StateOwner):

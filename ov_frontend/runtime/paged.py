@@ -7,7 +7,7 @@ prompts and later turns of a chat up to 2.6 times slower.
 import numpy as np
 
 from ov_frontend.decoder.roles import OutputIds, Positions, TokenIds
-from ov_frontend.devices.compiler import Compiled
+from ov_frontend.devices.compiler import Compiled, Inputs
 from ov_frontend.lowering.ports import LOGITS
 from ov_frontend.lowering.serving import select_outputs
 from ov_translators.toolkit import ov, paged_attention_transformation
@@ -50,7 +50,7 @@ class PagedRunner(Runner):
             tokens = np.resize(tokens, _AWKWARD.stop)
         n_kv = n_past + len(tokens)
         n_blocks = -(-n_kv // _BLOCK)
-        inputs = {
+        inputs: Inputs = {
             TokenIds.name: tokens.astype(np.int64),
             Positions.name: np.arange(n_past, n_kv, dtype=np.int64),
             OutputIds.name: outputs,

@@ -24,7 +24,7 @@ class Sampler:
         options = self._options
         logits = self._penalised(logits, history)
         if options.temperature == 0:
-            return logits.argmax(keepdims=True), np.ones(1)
+            return np.array([logits.argmax()]), np.ones(1)
         k = min(options.top_k or len(logits), len(logits))
         tokens = np.flatnonzero(logits >= np.partition(logits, -k)[-k])
         tokens = tokens[np.argsort(-logits[tokens], kind="stable")][:k]

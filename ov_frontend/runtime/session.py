@@ -1,12 +1,13 @@
 """A loaded model."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache, cached_property
 from typing import Any
 
-from ov_frontend.devices.compiler import Compiled, Compiler
+from ov_frontend.devices.compiler import Compiler
 from ov_frontend.errors import FrontendError
-from ov_frontend.lowering.interface import DYNAMIC_GRAPH, Mode
+from ov_frontend.lowering.interface import DYNAMIC_GRAPH, Interface, Mode
 from ov_frontend.options import DEFAULT_BATCH, Sampling
 from ov_frontend.program import Program
 from ov_frontend.text.chat import ChatTemplate, Message
@@ -29,17 +30,21 @@ class Session:
         self.device, self.mode, self.n_ctx = compiler.device, program.interface.mode, n_ctx
         self.n_vocab = program.interface.n_vocab
         self._metadata, self._compiler = program.metadata, compiler
-        runner = _start_runner(program, compiler, n_ctx, batch or DEFAULT_BATCH)
+        # Building a large tokenizer takes about as long as compiling, which leaves a core free.
+        background = ThreadPoolExecutor(1)
+        self._tokenizer = background.submit(lambda: Tokenizer(Vocabulary.read(program.metadata)))
+        background.shutdown(wait=False)
+        runner = _start_runner(program.interface, compiler, n_ctx, batch or DEFAULT_BATCH)
         self._sequence = TokenSequence(runner, program.interface, n_ctx)
 
     @property
     def cache_hit(self) -> bool:
         """Whether every graph so far came from the compile cache."""
-        return self._compiler.n_compiled == 0
+        return self._compiler.n_misses == 0
 
-    @cached_property
+    @property
     def tokenizer(self) -> Tokenizer:
-        return Tokenizer(Vocabulary.read(self._metadata))
+        return self._tokenizer.result()
 
     @property
     def has_chat_template(self) -> bool:
@@ -90,20 +95,16 @@ class Session:
         return self._template.encode([{"role": "user", "content": prompt}])
 
 
-def _start_runner(program: Program, compiler: Compiler, n_ctx: int, batch: int) -> Runner:
-    interface = program.interface
+def _start_runner(interface: Interface, compiler: Compiler, n_ctx: int, batch: int) -> Runner:
+    if interface.mode is Mode.STATEFUL and interface.is_pageable and compiler.device == "CPU":
+        return PagedRunner(compiler.compile(DYNAMIC_GRAPH, make_paged), n_ctx, batch)
     if interface.mode is Mode.STATEFUL:
-        is_paged = interface.is_pageable and compiler.device == "CPU"
-        compiled = compiler.compile(program, DYNAMIC_GRAPH, make_paged if is_paged else make_selective)
-        return PagedRunner(compiled, n_ctx, batch) if is_paged else VariableRunner(compiled, batch)
+        return VariableRunner(compiler.compile(DYNAMIC_GRAPH, make_selective), batch)
 
-    @cache
-    def compile_graph(name: str) -> Compiled:
-        return compiler.compile(program, name)
-
+    compile_graph = cache(compiler.compile)
     for name, extent in interface.graphs.items():
         # A pause in the middle of a reply is worse than one at the start, but on a CPU or GPU each
         # graph that is compiled costs a copy of the weights.
-        if not extent or (extent.n_outputs == 1 and (compiler.shares_weights or name == "prefill")):
+        if not extent or (extent.n_outputs == 1 and (compiler.device.startswith("NPU") or name == "prefill")):
             compile_graph(name)
     return HostCacheRunner(compile_graph, interface, batch)

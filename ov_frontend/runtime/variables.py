@@ -3,7 +3,7 @@
 import numpy as np
 
 from ov_frontend.decoder.roles import OutputIds, Positions, TokenIds
-from ov_frontend.devices.compiler import Compiled
+from ov_frontend.devices.compiler import Compiled, Inputs
 from ov_frontend.lowering.ports import LOGITS
 from ov_frontend.lowering.serving import UNPADDED_INPUT, select_outputs
 from ov_frontend.lowering.state import BEAM_INPUT
@@ -31,7 +31,7 @@ class VariableRunner(Runner):
             for variable in self._request.query_state():
                 variable.state = ov.Tensor(np.ascontiguousarray(variable.state.data[:, :, :n_past]))
         self._n_stored = n_past + len(tokens)
-        inputs = {
+        inputs: Inputs = {
             TokenIds.name: tokens[None].astype(np.int64),
             Positions.name: np.arange(n_past, self._n_stored, dtype=np.int64)[None],
             OutputIds.name: outputs,

@@ -14,7 +14,7 @@ _CONTRACTIONS = r"(?:'[sSdDmMtT]|'[rRvV][eE]|'[lL][lL])"
 _SPACES = r"\s*[\r\n]+|\s+(?!\S)|\s+"
 _GPT2 = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)"
 _DIGIT, _THREE_DIGITS = r"\p{N}", r"\p{N}{1,3}"
-_CJK_AND_HANGUL = "[\u0800-\u9fa5\uac00-\ud7ff]+"
+_CJK_AND_HANGUL = r"[\x{800}-\x{9fa5}\x{ac00}-\x{d7ff}&&\S]+"
 _HAN_AND_KANA = "[\u4e00-\u9fa5\u3040-\u30ff]+"
 _NOT_PUNCTUATION = " ?[^(\\s|.,!?\u2026\u3002\uff0c\u3001\u0964\u06d4\u060c)]+"
 
@@ -33,6 +33,13 @@ def _cased(numbers: str, suffix: str = "") -> str:
 
 _DEEPSEEK3_WORDS = r"[!-/:-@\[-`{-~][A-Za-z]+|[^\r\n\p{L}\p{P}\p{S}]?[\p{L}\p{M}]+| ?[\p{P}\p{S}]+[\r\n]*|" + _SPACES
 
+# Letters that have case, less the blocks that DeepSeek's own list leaves out.
+_DEEPSEEK_WORDS = (
+    r"\s?[\p{Lu}\p{Ll}\p{Lt}\x{295}&&[^\x{560}-\x{588}\x{10c7}-\x{10ff}\x{1c80}-\x{1c8a}\x{2d00}-\x{2d2d}"
+    r"\x{a790}-\x{a7fa}\x{ab30}-\x{ab6d}\x{10570}-\x{105bc}\x{10d50}-\x{10d85}\x{16e40}-\x{1df96}]]+"
+)
+_DEEPSEEK_PUNCTUATION = "\\s?[!-/:-~\uff01-\uff0f\uff1a-\uff5e\u2018-\u201f\u3001\u3002]+"
+
 _FAMILIES = {
     "default": PreTokenizer((r"[\p{P}$+<=>^~|]+", _GPT2, r"\p{N}+", "[0-9][0-9][0-9]")),
     "gpt-2 phi-2 mpt olmo jais trillion granite-docling gigachat a.x-4.0 mellum exaone4": PreTokenizer((_GPT2,)),
@@ -48,6 +55,9 @@ _FAMILIES = {
     "tekken pixtral": PreTokenizer((_cased(_DIGIT),), True, True),
     "gpt-4o llama4 kanana2 minimax-m2": PreTokenizer((_cased(_THREE_DIGITS, f"{_CONTRACTIONS}?"),)),
     "deepseek-coder": PreTokenizer((r"[\r\n]", r"\s?\p{L}+", r"\s?\p{P}+", _CJK_AND_HANGUL, _DIGIT)),
+    "deepseek-llm": PreTokenizer(
+        (r"[\r\n]", _DEEPSEEK_WORDS, _DEEPSEEK_PUNCTUATION, r"\s+$", _CJK_AND_HANGUL, r"\p{N}+")
+    ),
     "deepseek-v3 hunyuan-dense joyai-llm": PreTokenizer((_THREE_DIGITS, _HAN_AND_KANA, _DEEPSEEK3_WORDS)),
     "bloom poro-chat gpt3-finnish": PreTokenizer((_NOT_PUNCTUATION,)),
     "viking": PreTokenizer((_NOT_PUNCTUATION, _DIGIT)),

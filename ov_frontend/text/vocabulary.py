@@ -90,8 +90,6 @@ def _read_pre_tokenizer(keys: Metadata) -> PreTokenizer | None:
         raise FrontendError(f"the tokenizer {model!r} is not supported, only byte-level BPE and SentencePiece")
     if name not in PRE_TOKENIZERS:
         raise FrontendError(f"the pre-tokenizer {name!r} is not supported; the model can evaluate only token ids")
-    if keys.flag("normalizer.nfc", False):
-        raise FrontendError("tokenizer.ggml.normalizer.nfc is not supported")
     return PRE_TOKENIZERS[name]
 
 

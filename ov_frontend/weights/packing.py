@@ -85,7 +85,7 @@ def _mins_as_zero_points(groups: Groups) -> tuple[Groups, Floats]:
     # A group without a scale is its min alone, which a zero point expresses only with a scale of 1.
     is_flat = groups.scales == 0
     scales = np.where(is_flat, np.float32(1), groups.scales)
-    return Groups(groups.codes * ~is_flat, scales), groups.mins / scales
+    return Groups(groups.codes * ~is_flat, scales), (groups.mins / scales).astype(np.float32)
 
 
 def _to_bytes(codes: NDArray[np.int8], bits: int) -> Bytes:

@@ -1,7 +1,8 @@
 """Rotary position embeddings, with linear, YaRN and per-frequency scaling."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -77,8 +78,10 @@ def _quarter_turn(x: Value, rotation: _Rotation) -> Value:
 
 
 @translates("ROPE")
-def rope(x: Value, positions: Value, factors: Value | None = None, *, context: Context, **attrs: float | str) -> Value:
-    rotation = _Rotation(**attrs)  # type: ignore[arg-type]
+def rope(x: Value, positions: Value, factors: Value | None = None, *, context: Context, **attrs: Any) -> Value:
+    if unknown := attrs.keys() - {field.name for field in fields(_Rotation)}:
+        raise UnsupportedError(f"the attributes {sorted(unknown)} have no translation")
+    rotation = _Rotation(**attrs)
     if rotation.mode not in ("NORMAL", "NEOX"):
         raise UnsupportedError(f"the mode {rotation.mode} has no translation")
     cos, sin = context.shared(

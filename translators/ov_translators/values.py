@@ -5,6 +5,10 @@ from numpy.typing import ArrayLike
 
 from .toolkit import Value, opset, ov
 
+KEEP_COMPRESSED = "decompression"  # on a Convert: do not fold it into the constant that it widens
+KEEP_PRECISE = "precise"  # compute in f32, even on a device that prefers f16
+MARKS = (KEEP_COMPRESSED, KEEP_PRECISE)
+
 
 def as_value(x: Value) -> Value:
     """The opset's functions return nodes, which stand for their only output."""
@@ -62,3 +66,9 @@ def repeat_heads(x: Value, n_heads: int | None) -> Value:
 
 def converted(x: Value, element_type: ov.Type) -> Value:
     return x if x.get_element_type() == element_type else opset.convert(x, element_type).output(0)
+
+
+def marked(x: Value, mark: str) -> Value:
+    """Give the node that computes a value one of MARKS."""
+    as_value(x).get_node().rt_info[f"{mark}_0"] = ""
+    return x

@@ -1,0 +1,82 @@
+"""Ways to run graphs and commands that the tests share."""
+
+import uuid
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+from click.testing import CliRunner
+
+from ov_frontend.cli import main
+from ov_frontend.decoder import Decoded
+from ov_frontend.decoder.roles import Role
+from ov_frontend.devices.compiler import compiler_for
+from ov_frontend.devices.discovery import core
+from ov_frontend.devices.properties import compile_properties
+from ov_frontend.lowering.constants import Weights
+from ov_frontend.lowering.interface import Mode
+from ov_frontend.lowering.modes import lower
+from ov_frontend.lowering.shapes import natural_shape
+from ov_frontend.options import Options
+from ov_frontend.program import GraphProgram
+from ov_frontend.runtime.session import Session
+from ov_frontend.weights import layouts
+
+
+@dataclass(frozen=True)
+class Given(Role):
+    """An input that the test fills."""
+
+    index: int = 0
+    rank: int = 2
+
+    @property
+    def name(self):
+        return f"given{self.index}"
+
+    def fill(self, batch):
+        raise NotImplementedError
+
+
+def lower_alone(graph, policy=layouts.exact):
+    """Lower a graph whose inputs play no role in a model."""
+    inputs = {
+        leaf: Given(index=i, rank=len(natural_shape(leaf.ne))) for i, leaf in enumerate(graph.leaves) if leaf.is_input
+    }
+    weights = [leaf for leaf in graph.leaves if not leaf.is_input]
+    return lower(Decoded(graph, weights, {}, [], inputs, 0, 0), Weights(weights, policy), Mode.STATELESS).model
+
+
+def compile_exactly(model):
+    return core().compile_model(model, "CPU", compile_properties("CPU", exact=True))
+
+
+def evaluate(graph, values, policy=layouts.exact):
+    compiled = compile_exactly(lower_alone(graph, policy))
+    arrays = [values[leaf] for leaf in graph.leaves if leaf.is_input]
+    feeds = []
+    for port, array in zip(compiled.inputs, arrays, strict=True):
+        shape = ((1,) * 4 + array.shape)[-len(port.partial_shape) :]
+        feeds.append(np.reshape(array, shape).astype(port.element_type.to_dtype()))
+    return compiled(feeds)[0]
+
+
+def session_for(graph, mode, n_ctx=64):
+    program = GraphProgram(graph, Options(mode=mode, n_ctx=n_ctx, prefill_chunk=4, exact=True))
+    vars(program)["fingerprint"] = uuid.uuid4().hex  # no file stands behind this graph
+    return Session(program, compiler_for(program, "CPU", exact=True), n_ctx, None)
+
+
+def stepwise(session, tokens, n_prompt):
+    """Every token's logits: a prompt at once, and then the rest one by one."""
+    session.reset()
+    pieces = [tokens[:n_prompt], *([token] for token in tokens[n_prompt:])]
+    return np.concatenate([session.eval(piece, all_logits=True) for piece in pieces])
+
+
+def op_counts(model):
+    return Counter(node.get_type_name() for node in model.get_ops())
+
+
+def command(*arguments, **options):
+    return CliRunner().invoke(main, [str(argument) for argument in arguments], catch_exceptions=False, **options)

@@ -1,0 +1,47 @@
+"""Right answers are not enough: the CPU plugin must be on its fast paths."""
+
+from collections import Counter
+
+import pytest
+
+import ov_frontend
+import tiny
+from harness import compile_exactly
+
+LAYERS = 2
+NORMS = {"llama": 2, "qwen2": 2, "qwen3": 4, "gemma3": 6, "phi3": 2}  # in each layer
+
+
+def runtime_nodes(compiled):
+    nodes = compiled.get_runtime_model().get_ops()
+    kinds = [node.rt_info["layerType"].astype(str) for node in nodes]
+    weights = [node.input(1).get_element_type() for node, k in zip(nodes, kinds, strict=True) if k == "FullyConnected"]
+    return Counter(kinds), weights
+
+
+def session_nodes(session):
+    return runtime_nodes(session._sequence._runner._compiled.model)
+
+
+@pytest.mark.parametrize("architecture", tiny.ARCHITECTURES)
+@pytest.mark.parametrize("kv_heads", [1, 2, 4])
+def test_attention_rope_and_norms_are_fused(write, architecture, kv_heads):
+    path = write(tiny.Model(architecture, kv_heads=kv_heads, fused=architecture == "phi3").quantise("Q8_0"))
+    converted = runtime_nodes(compile_exactly(ov_frontend.convert(path)))[0]
+    loaded = session_nodes(ov_frontend.load(path))[0]
+    assert converted["ScaledDotProductAttention"] == loaded["PagedAttention"] == LAYERS
+    for kinds in (converted, loaded):
+        assert (kinds["RoPE"], kinds["RMS"]) == (2 * LAYERS, NORMS[architecture] * LAYERS + 1)
+        assert kinds["MatMul"] == kinds["Softmax"] == 0
+        assert kinds["Concatenation"] <= 1  # the shape of an empty cache; a cache that is not fused has its own
+
+
+@pytest.mark.parametrize("exact", [False, True])
+@pytest.mark.parametrize(
+    ("type", "bits"), [("Q4_0", 4), ("Q4_K", 8), ("Q6_K", 8), ("Q8_0", 8), ("IQ4_XS", 8), ("F16", 16), ("BF16", 16)]
+)
+def test_weights_stay_compressed(write, type, bits, exact):
+    path = write(tiny.Model("llama", width=256, head=64, ff=256, tied=True).quantise(type))
+    _, weights = session_nodes(ov_frontend.load(path, exact=exact))
+    assert len(weights) == 7 * LAYERS + 1
+    assert max(weight.bitwidth for weight in weights) <= bits

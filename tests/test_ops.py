@@ -1,0 +1,113 @@
+"""Each translator against libggml, from one table."""
+
+import numpy as np
+import pytest
+
+import ggml_reference
+from harness import evaluate, lower_alone
+from ov_frontend import FrontendError
+from ov_frontend.cgraph import Graph, Op, ops
+from ov_frontend.cgraph.tensor import VIEW_OPS
+
+VALUES = {}
+_random = np.random.default_rng(0)
+
+
+def given(values, type="F32"):
+    values = np.asarray(values)
+    tensor = ops.input_("", type, values.shape[::-1])
+    VALUES[tensor] = values
+    return tensor
+
+
+def x(*ne):
+    return given(_random.standard_normal(ne[::-1], np.float32))
+
+
+def weight(*ne):
+    return ops.weight("", "F32", ne, 1 + _random.random(ne[::-1], np.float32))
+
+
+def mask():
+    return given(np.where(np.tri(5, 7, 2), 0, -np.inf), "F16")
+
+
+def rope(mode, n_dims=32, factors=None, **attrs):
+    positions = given([0, 1, 77, 900, 3000], "I32")
+    return ops.rope(x(32, 3, 5), positions, factors, mode=mode, n_dims=n_dims, freq_base=1e4, **attrs)
+
+
+def attention(heads, kv_heads, value_size=16, is_masked=True, **attrs):
+    q, k, v = x(16, 5, heads), x(16, 7, kv_heads), x(value_size, 7, kv_heads)
+    return ops.flash_attn_ext(q, k, v, mask() if is_masked else None, scale=0.3, **attrs)
+
+
+CASES = {
+    "add": ops.add(x(8, 3, 2), x(8, 3, 2)),
+    "add a row": ops.add(x(8, 3, 2), weight(8)),
+    "mul by a column": ops.mul(x(8, 3, 2, 2), x(1, 3)),
+    "mul repeats": ops.mul(x(8, 6, 2), x(4, 2)),
+    "scale": ops.scale(x(8, 3), 0.5, 2.0),
+    "scale in place": ops.in_place(ops.scale(x(8, 3), 0.5)),
+    **{f: ops.unary(f, x(8, 3)) for f in ("GELU", "RELU", "SILU", "TANH")},
+    **{f: ops.glu(f, x(8, 3), x(8, 3)) for f in ("GEGLU", "REGLU", "SWIGLU")},
+    "glu of halves": ops.glu("SWIGLU", x(8, 3)),
+    "glu of swapped halves": ops.glu("SWIGLU", x(8, 3), swapped=True),
+    "rms_norm": ops.rms_norm(x(16, 3, 2), 0.1),
+    "mul_mat": ops.mul_mat(weight(8, 6), x(8, 3)),
+    "mul_mat by a vector": ops.mul_mat(weight(8, 6), x(8)),
+    "mul_mat of one row": ops.mul_mat(weight(8), x(8, 3)),
+    "mul_mat of grouped heads": ops.mul_mat(x(8, 6, 2), x(8, 3, 4)),
+    "mul_mat of a batch": ops.mul_mat(x(8, 6, 2), x(8, 3, 2, 3)),
+    "mul_mat of grouped batches": ops.mul_mat(x(8, 6, 2, 2), x(8, 3, 4, 4)),
+    "get_rows of a weight": ops.get_rows(weight(8, 6), given([5, 0, 5], "I32")),
+    "get_rows": ops.get_rows(x(8, 6), given([4, 1], "I32")),
+    "get_rows of one row": ops.get_rows(x(8), given([0, 0], "I32")),
+    "get_rows of each matrix": ops.get_rows(x(8, 6, 2), given([[4, 1, 0], [2, 2, 5]], "I32")),
+    "set_rows": ops.set_rows(x(8, 6), x(8, 2), given([4, 1], "I64")),
+    "cont": ops.cont(ops.permute(x(4, 3, 2), 1, 2, 0, 3), 6, 4),
+    "cpy": ops.cpy(ops.transpose(x(4, 3)), x(6, 2)),
+    "soft_max": ops.soft_max(x(7, 5, 2), scale=0.5),
+    "soft_max with a mask": ops.soft_max(x(7, 5, 2), mask(), scale=0.5),
+    "rope of neighbours": rope("NORMAL"),
+    "rope of halves": rope("NEOX"),
+    "partial rope of neighbours": rope("NORMAL", 16),
+    "partial rope of halves": rope("NEOX", 16),
+    "linear rope": rope("NEOX", freq_scale=0.25),
+    "rope with factors": rope("NORMAL", factors=weight(16), attn_factor=1.2),
+    "yarn": rope("NEOX", freq_scale=0.25, ext_factor=1.0, n_ctx_orig=512),
+    "attention": attention(2, 2),
+    "attention without a mask": attention(2, 2, is_masked=False),
+    "grouped attention": attention(6, 2),
+    "attention with one kv head": attention(3, 1),
+    "attention with smaller values": attention(4, 2, value_size=8),
+    "capped attention": attention(4, 2, logit_softcap=1.5),
+}
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_op_matches_ggml(case):
+    graph = Graph.build(CASES[case])
+    expected, actual = ggml_reference.evaluate(graph, VALUES), evaluate(graph, VALUES)
+    # ggml looks GELU up in an f16 table, and accumulates rounding errors in late angles.
+    tolerance = 4e-3 if "GE" in case or CASES[case].op == Op.ROPE else 1e-5
+    assert (1,) * (4 - actual.ndim) + actual.shape == expected.shape
+    np.testing.assert_allclose(actual.reshape(expected.shape), expected, atol=tolerance)
+
+
+def test_the_table_covers_every_op():
+    assert {case.op for case in CASES.values()} == set(Op) - VIEW_OPS - {Op.NONE}
+
+
+@pytest.mark.parametrize(
+    ("node", "cause"),
+    [
+        (ops.unary("XIELU", x(4)), "XIELU"),
+        (rope("MROPE"), "MROPE"),
+        (rope("NEOX", sections=4), "sections"),
+        (ops._new(Op.SOFT_MAX, [4], x(4), scale=1.0, max_bias=8.0), "max_bias"),
+    ],
+)
+def test_what_a_translator_would_ignore_is_refused(node, cause):
+    with pytest.raises(FrontendError, match=cause):
+        lower_alone(Graph.build(node))

@@ -1,0 +1,144 @@
+"""Tiny GGUF models with seeded random weights, scaled so that every layer moves the logits."""
+
+import zlib
+from itertools import pairwise
+
+import gguf
+import numpy as np
+from gguf import GGMLQuantizationType as Type
+from gguf.vocab import bytes_to_unicode
+
+ARCHITECTURES = ["llama", "qwen2", "qwen3", "gemma3", "phi3"]
+CHAT_TEMPLATE = (
+    "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>\n{% endfor %}"
+    "{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"
+)
+BOS, EOS, IM_START, IM_END = 256, 257, 258, 259
+_CHARACTER_OF_BYTE = bytes_to_unicode()
+
+
+def tokens(count, n_vocab=96):
+    return np.random.default_rng(count).integers(n_vocab, size=count).tolist()
+
+
+def error(actual, expected):
+    """The worst row's normalised mean squared error."""
+    assert actual.shape == expected.shape
+    return float((((actual - expected) ** 2).mean(-1) / (expected**2).mean(-1)).max())
+
+
+def byte_level(data):
+    return "".join(_CHARACTER_OF_BYTE[byte] for byte in data)
+
+
+def chat_vocabulary(template=CHAT_TEMPLATE, **keys):
+    """The id of a byte is its value."""
+    words = [*byte_level(range(256)), "<s>", "</s>", "<|im_start|>", "<|im_end|>", "<think>", "hi"]
+    values = {"model": "gpt2", "pre": "qwen2", "tokens": words, "token_type": [1] * 256 + [3, 3, 3, 3, 4, 1]}
+    values |= {"merges": ["h i"], "bos_token_id": BOS, "eos_token_id": EOS} | keys
+    return {f"tokenizer.ggml.{key}": value for key, value in values.items()} | {"tokenizer.chat_template": template}
+
+
+class Model:
+    """`keys` and `tensors` may be changed before `write`. Shapes are in NumPy's order."""
+
+    def __init__(self, architecture, *, layers=2, width=128, heads=4, kv_heads=2, head=32, value_head=None, ff=192,
+                 vocabulary=None, fused=False, tied=False):  # fmt: skip
+        self.architecture, self.keys, self.tensors = architecture, {}, {}
+        self.keys = dict(vocabulary or {"tokenizer.ggml.model": "no_vocab"})
+        self.n_vocab = len(self.keys.get("tokenizer.ggml.tokens", range(96)))
+        value_head = value_head or head
+        self.set(
+            {
+                "vocab_size": self.n_vocab,
+                "context_length": 512,
+                "block_count": layers,
+                "embedding_length": width,
+                "feed_forward_length": ff,
+                "attention.head_count": heads,
+                "attention.head_count_kv": kv_heads,
+                "attention.key_length": head,
+                "attention.value_length": value_head,
+                "attention.layer_norm_rms_epsilon": 1e-5,
+            }
+        )
+        self.add("token_embd.weight", self.n_vocab, width).add("output_norm.weight", width)
+        if not tied:
+            self.add("output.weight", self.n_vocab, width)
+        rows = {"attn_q": heads * head, "attn_k": kv_heads * head, "attn_v": kv_heads * value_head}
+        rows = {"attn_qkv": sum(rows.values())} if fused else rows
+        rows |= {"ffn_up": 2 * ff} if architecture == "phi3" else {"ffn_gate": ff, "ffn_up": ff}
+        shapes = {name: (n, width) for name, n in rows.items()}
+        shapes |= {"attn_output": (width, heads * value_head), "ffn_down": (width, ff)}
+        shapes |= {"attn_norm": (width,), "ffn_norm": (width,)}
+        if architecture in ("qwen3", "gemma3"):
+            shapes |= {"attn_q_norm": (head,), "attn_k_norm": (head,)}
+        if architecture == "gemma3":
+            shapes |= {"post_attention_norm": (width,), "post_ffw_norm": (width,)}
+            self.set({"attention.sliding_window": 8, "attention.sliding_window_pattern": 2, "rope.freq_base": 1e6})
+        for layer in range(layers):
+            for name, shape in shapes.items():
+                self.add(f"blk.{layer}.{name}.weight", *shape)
+
+    def set(self, keys):
+        self.keys |= {f"{self.architecture}.{key}": value for key, value in keys.items()}
+        return self
+
+    def add(self, name, *shape):
+        draw = np.random.default_rng(zlib.crc32(name.encode())).standard_normal(shape, np.float32)
+        if "rope" in name or name.endswith("scale"):
+            draw = 1 + np.abs(draw)
+        elif len(shape) == 1:
+            draw = 0.2 * draw + ("norm" in name)
+        self.tensors[name] = draw / np.float32(shape[-1] ** 0.5 if len(shape) > 1 and "embd" not in name else 1)
+        return self
+
+    def add_beside(self, suffix, *names):
+        """A bias or a scale for the weights of these names, in every layer."""
+        for name, weight in list(self.tensors.items()):
+            if name.split(".")[-2] in names:
+                self.add(name.replace("weight", suffix), len(weight) if suffix == "bias" else 1)
+        return self
+
+    def quantise(self, choose_type):
+        """Store each matrix as `choose_type(index)`, by ggml's own quantiser."""
+        import ggml_reference
+
+        matrices = [name for name, values in self.tensors.items() if values.ndim == 2]
+        for index, name in enumerate(matrices):
+            type = Type[choose_type if isinstance(choose_type, str) else choose_type(index)]
+            self.tensors[name] = ggml_reference.quantise(self.tensors[name], type), type
+        return self
+
+    def write(self, path, alignment=None, **writer_options):
+        writer = gguf.GGUFWriter(path, self.architecture, **writer_options)
+        if alignment:
+            writer.add_custom_alignment(alignment)
+        for key, value in self.keys.items():
+            if isinstance(value, tuple):
+                writer.add_key_value(key, value[0], gguf.GGUFValueType[value[1]])
+            elif type(value) is int:
+                writer.add_uint32(key, value)
+            elif value is not None:
+                writer.add_key_value(key, value, gguf.GGUFValueType.get_type(value))
+        for name, values in self.tensors.items():
+            data, raw_type = values if isinstance(values, tuple) else (values, None)
+            writer.add_tensor(name, data, raw_dtype=raw_type)
+        writer.write_header_to_file()
+        writer.write_kv_data_to_file()
+        writer.write_tensors_to_file()
+        writer.close()
+        return path
+
+
+def reciting(script, **vocabulary_keys):
+    """A model that follows each token of a script with the next, and any other token with the first."""
+    model = Model("llama", layers=1, width=288, vocabulary=chat_vocabulary(**vocabulary_keys))
+    for name in ("blk.0.attn_output.weight", "blk.0.ffn_down.weight", "output.weight"):
+        model.tensors[name][:] = 0
+    model.tensors["output_norm.weight"][:] = 1
+    model.tensors["token_embd.weight"] = np.eye(model.n_vocab, 288, dtype=np.float32)
+    successors = dict(pairwise(script))
+    for token in range(model.n_vocab):
+        model.tensors["output.weight"][successors.get(token, script[0]), token] = 5
+    return model

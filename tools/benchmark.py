@@ -1,0 +1,93 @@
+"""Run ov-frontend, OpenVINO GenAI and llama.cpp in turn on one GGUF file, on the CPU.
+
+Each figure is the median over the rounds. A ratio above 1 means that ov-frontend is ahead.
+"""
+
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+import venv
+from pathlib import Path
+
+import click
+import psutil
+
+from ov_frontend.hub import locate
+from ov_frontend.storage import cache_folder
+
+WORKER = Path(__file__).with_name("benchmark_worker.py")
+ROWS = {  # label, and whether more is better
+    "prefill": ("prefill, tokens/s", True),
+    "decode": ("decode, tokens/s", True),
+    "start": ("start to first token, s", False),
+    "cold start": ("  with an empty cache", False),
+    "memory": ("peak memory, MB", False),
+    "cold memory": ("  with an empty cache", False),
+}
+
+
+def genai_environment() -> Path:
+    """GenAI pins an OpenVINO of its own."""
+    folder = cache_folder("genai-environment")
+    python = folder / ("Scripts/python.exe" if sys.platform == "win32" else "bin/python")
+    if not python.exists():
+        venv.create(folder, with_pip=True)
+    subprocess.run([python, "-m", "pip", "install", "--quiet", "openvino-genai", "psutil"], check=True)
+    return python
+
+
+def measure(python: Path, arguments: list[str], environment: dict[str, str]) -> dict[str, float]:
+    start = time.perf_counter()
+    command = [str(python), str(WORKER), *arguments]
+    figures = {}
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=os.environ | environment) as worker:
+        for line in worker.stdout:
+            if line.startswith("first token"):
+                figures["start"] = time.perf_counter() - start
+            elif line.startswith("{"):
+                figures |= json.loads(line)
+    return {} if worker.returncode else figures
+
+
+def print_table(rounds: dict[str, list[dict[str, float]]]) -> None:
+    peers = list(rounds)[1:]
+    print(f"{'':26}" + "".join(f"{name:>14}" for name in [*rounds, *(f"vs {peer}" for peer in peers)]))
+    for key, (label, more_is_better) in ROWS.items():
+        # The peers keep no cache, so all their starts are alike.
+        ours, *theirs = (
+            statistics.median(run.get(key, run.get(key.removeprefix("cold "), float("nan"))) for run in runs)
+            for runs in rounds.values()
+        )
+        ratios = [ours / value if more_is_better else value / ours for value in theirs]
+        cells = [f"{value:14.1f}" for value in (ours, *theirs)] + [f"{ratio:13.2f}x" for ratio in ratios]
+        print(f"{label:26}" + "".join(cells).replace("nanx", "   -").replace("  nan", "fails"))
+
+
+@click.command(help=__doc__)
+@click.argument("model")
+@click.option("-p", "n_prompt", default=512, show_default=True, help="Tokens of prompt.")
+@click.option("-n", "n_decode", default=64, show_default=True, help="Tokens to decode after it.")
+@click.option("-t", "threads", default=psutil.cpu_count(logical=False), show_default=True, help="Threads.")
+@click.option("--rounds", "n_rounds", default=3, show_default=True)
+@click.option("--genai-python", type=Path, help="A Python that has openvino-genai. By default one is set up.")
+def main(model: str, n_prompt: int, n_decode: int, threads: int, n_rounds: int, genai_python: Path | None) -> None:
+    arguments = [str(locate(model)), str(n_prompt), str(n_decode), str(threads)]
+    here = Path(sys.executable)
+    peers = {"genai": genai_python or genai_environment(), "llama.cpp": here}
+    rounds: dict[str, list[dict[str, float]]] = {name: [] for name in ("ours", *peers)}
+    for _ in range(n_rounds):
+        with tempfile.TemporaryDirectory() as folder:
+            cache = {"XDG_CACHE_HOME": folder, "WIN_PD_OVERRIDE_LOCAL_APPDATA": folder}
+            cold, warm = (measure(here, ["ours", *arguments], cache) for _ in range(2))
+        rounds["ours"].append(warm | {f"cold {key}": value for key, value in cold.items()})
+        for name, python in peers.items():
+            rounds[name].append(measure(python, [name, *arguments], {}))
+    print_table(rounds)
+
+
+if __name__ == "__main__":
+    main()
