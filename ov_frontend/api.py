@@ -1,27 +1,42 @@
 """The functions that programs call."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeAlias
 
 from ov_translators.toolkit import ov
 
 from .cgraph import Graph
-from .devices.compiler import compiler_for
-from .devices.discovery import require_device
+from .conversion import Conversion
+from .devices.compiler import Compiler
+from .devices.discovery import device_kind, require_device
 from .errors import FrontendError
+from .export.manifest import MANIFEST, Manifest
+from .export.reader import Export
+from .export.writer import check_destination, write_export
 from .hub import locate
 from .lowering.interface import DYNAMIC_GRAPH, Mode
-from .options import Options
-from .program import GraphProgram
+from .lowering.program import Program
+from .options import FORMATS, Options
 from .runtime.session import Session
 from .weights.gguf_file import GgufFile
 
 ModelName: TypeAlias = str | os.PathLike[str]
 
 
-def open_gguf(model: ModelName) -> GgufFile:
-    return GgufFile.open(locate(model if isinstance(model, str) else Path(model)))
+def open_model(model: ModelName) -> GgufFile | Export:
+    path = Path(model).expanduser()
+    if (path / MANIFEST).is_file():
+        return Export(path)
+    return GgufFile.open(locate(model if isinstance(model, str) else path))
+
+
+def _open_gguf(model: ModelName) -> GgufFile:
+    opened = open_model(model)
+    if isinstance(opened, Export):
+        raise FrontendError(f"{model} is already converted; give the GGUF file, {opened.manifest.source}")
+    return opened
 
 
 def load(
@@ -33,17 +48,23 @@ def load(
     prefill_chunk: int | None = None,
     exact: bool = False,
     *,
+    compact: bool = False,
     threads: int | None = None,
 ) -> Session:
     """Load a GGUF file, an exported folder or a Hugging Face model onto a device."""
-    options = Options(device, mode, source, n_ctx, prefill_chunk, exact)
+    options = Options(device, mode, source, n_ctx, prefill_chunk, exact, compact)
     if threads is not None and threads < 1:
         raise FrontendError(f"threads must be 1 or more, not {threads}")
     require_device(options.device)
-    program = GraphProgram(open_gguf(path), options)
-    return Session(
-        program, compiler_for(program, options.device, exact, threads), program.interface.n_ctx, prefill_chunk
-    )
+    opened = open_model(path)
+    program: Program
+    if isinstance(opened, Export):
+        opened.check_options(options)
+        program, exact = opened, exact or (opened.manifest.exact and device_kind(options.device) != "NPU")
+    else:
+        program = Conversion(opened, options)
+    compiler = Compiler.create(program, options.device, exact, threads)
+    return Session(program, compiler, n_ctx or program.interface.n_ctx, prefill_chunk)
 
 
 def convert(
@@ -54,9 +75,25 @@ def convert(
     n_ctx: int | None = None,
     prefill_chunk: int | None = None,
     exact: bool = False,
+    *,
+    compact: bool = False,
 ) -> ov.Model | dict[str, ov.Model]:
-    """The OpenVINO model for a runtime of your own. Static mode has several, by name."""
-    options = Options(device, mode, source, n_ctx, prefill_chunk, exact)
-    program = GraphProgram(model if isinstance(model, Graph) else open_gguf(model), options)
-    models = {name: program.model(name) for name in program.interface.graphs}
-    return models if program.interface.mode is Mode.STATIC else models[DYNAMIC_GRAPH]
+    """The OpenVINO model, for a runtime of your own. Static mode has several, by name."""
+    options = Options(device, mode, source, n_ctx, prefill_chunk, exact, compact)
+    program = Conversion(model if isinstance(model, Graph) else _open_gguf(model), options)
+    if program.interface.mode is Mode.STATIC:
+        return {name: program.model(name) for name in program.interface.graphs}
+    return program.model(DYNAMIC_GRAPH)
+
+
+def export_folder(model: ModelName, folder: Path, options: Options, format: str = "ir") -> Manifest:
+    """Convert a model into a folder that `load` opens."""
+    if format not in FORMATS:
+        raise FrontendError(f"unknown format {format!r}; choose {', '.join(FORMATS)}")
+    if format == "onnx":
+        if options.mode not in (None, Mode.STATELESS) or options.device != "CPU":
+            raise FrontendError("an ONNX export is stateless and for the CPU; drop --mode and --device")
+        options = replace(options, mode=Mode.STATELESS)
+    check_destination(folder)
+    file = _open_gguf(model)
+    return write_export(file, Conversion(file, options), folder, format)

@@ -7,6 +7,7 @@ from .errors import FrontendError
 
 MODES = ("stateful", "static", "stateless")
 SOURCES = ("auto", "builtin", "llama.cpp")
+FORMATS = ("ir", "onnx")
 MAX_CONTEXT = 1 << 22
 DEFAULT_CONTEXT = 4096
 DEFAULT_STATIC_CONTEXT = 1024
@@ -24,6 +25,7 @@ class Options:
     n_ctx: int | None = None
     prefill_chunk: int | None = None
     exact: bool = False
+    compact: bool = False
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "device", str(self.device).upper())
@@ -33,6 +35,8 @@ class Options:
             raise FrontendError(f"unknown source {self.source!r}; choose {', '.join(SOURCES)}")
         if self.source == "llama.cpp":
             raise FrontendError("this version cannot capture graphs from llama.cpp; use the source builtin")
+        if self.exact and self.compact:
+            raise FrontendError("--compact changes the weights that --exact keeps; choose one")
         for name, size in (("n_ctx", self.n_ctx), ("prefill_chunk", self.prefill_chunk)):
             if size is not None and not (isinstance(size, int) and 1 <= size <= MAX_CONTEXT):
                 raise FrontendError(f"{name} must be an integer from 1 to {MAX_CONTEXT}, not {size!r}")

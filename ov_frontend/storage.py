@@ -1,15 +1,13 @@
 """Mapped files, files that appear whole or not at all, and the cache folder."""
 
-import io
 import mmap
-import os
 import shutil
 import tempfile
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
 import platformdirs
@@ -35,9 +33,9 @@ def staged(destination: Path) -> Iterator[Path]:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def digest(paths: Iterable[Path]) -> str:
+def digest(paths: Iterable[Path], salt: str = "") -> str:
     """A hash of every byte of some files."""
-    hasher, buffer = xxhash.xxh3_128(), memoryview(bytearray(_READ_SIZE))
+    hasher, buffer = xxhash.xxh3_128(salt.encode()), np.empty(_READ_SIZE, np.uint8).data
     for path in paths:
         with path.open("rb", buffering=0) as file:
             while n_bytes := file.readinto(buffer):
@@ -76,16 +74,3 @@ def releasing_pages(array: object) -> Iterator[None]:
         done.set()
         thread.join()
         release_pages(array)
-
-
-class FileAsBytesIO(io.BytesIO):
-    """For a library that writes only to a BytesIO: passes the bytes on instead of holding them all."""
-
-    def __init__(self, file: BinaryIO) -> None:
-        self._file = file
-
-    def write(self, data: Any) -> int:
-        return self._file.write(data)
-
-    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        return self._file.seek(offset, whence)

@@ -8,19 +8,19 @@ import numpy as np
 from click.testing import CliRunner
 
 from ov_frontend.cli import main
+from ov_frontend.conversion import Conversion
 from ov_frontend.decoder import Decoded
 from ov_frontend.decoder.roles import Role
-from ov_frontend.devices.compiler import compiler_for
-from ov_frontend.devices.discovery import core
+from ov_frontend.devices.compiler import Compiler
 from ov_frontend.devices.properties import compile_properties
 from ov_frontend.lowering.constants import Weights
 from ov_frontend.lowering.interface import Mode
 from ov_frontend.lowering.modes import lower
 from ov_frontend.lowering.shapes import natural_shape
 from ov_frontend.options import Options
-from ov_frontend.program import GraphProgram
 from ov_frontend.runtime.session import Session
 from ov_frontend.weights import layouts
+from ov_translators.toolkit import core
 
 
 @dataclass(frozen=True)
@@ -62,9 +62,9 @@ def evaluate(graph, values, policy=layouts.exact):
 
 
 def session_for(graph, mode, n_ctx=64):
-    program = GraphProgram(graph, Options(mode=mode, n_ctx=n_ctx, prefill_chunk=4, exact=True))
+    program = Conversion(graph, Options(mode=mode, n_ctx=n_ctx, prefill_chunk=4, exact=True))
     vars(program)["fingerprint"] = uuid.uuid4().hex  # no file stands behind this graph
-    return Session(program, compiler_for(program, "CPU", exact=True), n_ctx, None)
+    return Session(program, Compiler.create(program, "CPU", exact=True), n_ctx, None)
 
 
 def stepwise(session, tokens, n_prompt):

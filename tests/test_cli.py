@@ -9,7 +9,7 @@ import pytest
 
 import tiny
 from harness import command
-from ov_frontend.devices.discovery import core
+from ov_translators.toolkit import core
 
 
 def python(*arguments, **options):

@@ -10,6 +10,7 @@ import click
 from ov_frontend.errors import FrontendError
 
 from .bench import bench
+from .convert import convert
 from .info import devices, info
 from .run import run
 
@@ -28,7 +29,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[bench, devices, info, run],
+    commands=[bench, convert, devices, info, run],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="ov-frontend")

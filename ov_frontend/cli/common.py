@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
+_CACHE_STATES = {True: "hit", False: "miss", None: "not needed"}
 POSITIVE = click.IntRange(min=1)
 threads_option = click.option("-t", "--threads", type=POSITIVE, help="CPU threads.  [default: one for each core]")
 
@@ -55,6 +56,7 @@ model_options = combined(
         help=f"Prompt tokens per inference.  [default: {DEFAULT_BATCH}; static: {DEFAULT_CHUNK}]",
     ),
     click.option("--exact", is_flag=True, help="The file's own weight values, f32 arithmetic and an f32 cache."),
+    click.option("--compact", is_flag=True, help="Regroup all quantised weights to 4 bits, at a cost in accuracy."),
 )
 
 
@@ -67,6 +69,6 @@ def load_session(model: str, **options: Any) -> Session:
     session = ov_frontend.load(model, **options)
     note(
         f"Loaded in {time.perf_counter() - start:.1f} s: {session.device}, {session.mode}, "
-        f"context {session.n_ctx}, compile cache {'hit' if session.cache_hit else 'miss'}"
+        f"context {session.n_ctx}, compile cache {_CACHE_STATES[session.cache_hit]}"
     )
     return session

@@ -14,6 +14,7 @@ from ov_frontend.errors import FrontendError
 from ov_frontend.options import Options
 
 if TYPE_CHECKING:
+    from ov_frontend.export.manifest import Manifest
     from ov_frontend.weights.gguf_file import GgufFile
     from ov_frontend.weights.metadata import Metadata
 
@@ -35,12 +36,14 @@ _HEADLINE_KEYS = {
 @click.option("--metadata", "all_keys", is_flag=True, help="Also list every metadata key.")
 def info(model: str, all_keys: bool) -> None:
     """Show a model's header, and whether it will run."""
-    from ov_frontend.api import open_gguf
+    from ov_frontend.api import open_model
+    from ov_frontend.export.reader import Export
 
-    file = open_gguf(model)
+    file = open_model(model)
     values = file.metadata.values
     keys = {label: key.format(values.get("general.architecture")) for label, key in _HEADLINE_KEYS.items()}
-    rows = {label: values[key] for label, key in keys.items() if key in values} | _describe_gguf(file)
+    rows = {label: values[key] for label, key in keys.items() if key in values}
+    rows |= _describe_export(file.manifest) if isinstance(file, Export) else _describe_gguf(file)
     _print_rows(rows | _describe_text(file.metadata))
     if all_keys:
         click.echo()
@@ -55,8 +58,18 @@ def devices() -> None:
     _print_rows(dict(available_devices()))
 
 
+def _describe_export(manifest: Manifest) -> dict[str, object]:
+    interface = manifest.interface
+    return {
+        "Export": f"{manifest.format}, of {manifest.source} ({sum(manifest.files.values()) / 1e6:,.1f} MB)",
+        "For": f"{manifest.device}, {interface.mode}, context {interface.n_ctx}{', exact' * manifest.exact}",
+        "Graphs": ", ".join(interface.graphs),
+        "Runs": "yes",
+    }
+
+
 def _describe_gguf(file: GgufFile) -> dict[str, object]:
-    from ov_frontend.program import GraphProgram
+    from ov_frontend.conversion import Conversion
 
     types = Counter(tensor.type for tensor in file.tensors.values())
     shards = f" in {len(file.paths)} shards" if len(file.paths) > 1 else ""
@@ -64,7 +77,7 @@ def _describe_gguf(file: GgufFile) -> dict[str, object]:
         "File": f"{file.paths[0]} ({sum(path.stat().st_size for path in file.paths) / 1e6:,.1f} MB{shards})",
         "Parameters": f"{sum(math.prod(tensor.ne) for tensor in file.tensors.values()):,}",
         "Tensors": ", ".join(f"{count} {name}" for name, count in types.most_common()) or "none",
-        "Runs": _verdict(lambda: GraphProgram(file, Options())),
+        "Runs": _verdict(lambda: Conversion(file, Options())),
     }
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 EMPTY = -1  # the position of a cache row that holds no token
-MASKED = -65504.0  # the lowest f16: -inf turns into NaN on an NPU
+MASKED = -32768.0  # stays finite in f16 when a score is added: -inf turns into NaN on an NPU
 
 
 @dataclass(frozen=True)

@@ -1,100 +1,113 @@
-"""Compiled models on disk. The cache is disposable: any trouble with it is a miss."""
+"""Converted and compiled models on disk. The cache is disposable: any trouble with it is a miss."""
 
+import json
 import logging
+import math
 import os
 import shutil
+import tempfile
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-import numpy as np
 import xxhash
-from numpy.typing import NDArray
 
 import ov_translators
 from ov_frontend import storage
 from ov_frontend.errors import FrontendError, last_line
+from ov_translators.toolkit import ov
 
 SIZE_VARIABLE = "OV_FRONTEND_CACHE_GB"
 _DEFAULT_GB = 20
+_SEAL = "seal.json"
 _ABANDONED_AFTER_SECONDS = 24 * 3600
-_CHECKSUM_BYTES = 16
-_READ_SIZE = 1 << 24
 
 _log = logging.getLogger(__name__)
 
 
-@cache
-def code_fingerprint() -> str:
-    """Of this package's source, which changes more often than its version."""
-    packages = (Path(module.__file__ or "").parent for module in (storage, ov_translators))
-    return storage.digest(sorted(path for package in packages for path in package.rglob("*.py")))
-
-
-def _mapped(path: Path) -> NDArray[np.uint8]:
-    return np.frombuffer(storage.map_file(path), np.uint8)
-
-
-def _checksum(blob: NDArray[np.uint8]) -> bytes:
-    hasher = xxhash.xxh3_128()
-    for start in range(0, blob.size, _READ_SIZE):
-        hasher.update(blob[start : start + _READ_SIZE].data)
-        storage.release_pages(blob)
-    return hasher.digest()
-
-
 class CompileCache:
-    """An entry is a blob followed by its checksum. The entries used longest ago make room for new ones."""
+    """An entry is a folder. It counts only once it is sealed with its files' hashes, and while they hold."""
 
     def __init__(self) -> None:
         self._folder = storage.cache_folder("compiled")
         try:
             self._limit = float(os.environ.get(SIZE_VARIABLE, _DEFAULT_GB)) * 1e9
         except ValueError:
-            raise FrontendError(f"{SIZE_VARIABLE} must be a number of gigabytes; 0 turns the cache off") from None
+            self._limit = math.nan
+        if not self._limit >= 0:
+            raise FrontendError(f"{SIZE_VARIABLE} must be a number of gigabytes; 0 turns the cache off")
 
-    def load(self, key: str) -> NDArray[np.uint8] | None:
-        if self._limit <= 0:
-            return None
-        try:
-            entry = _mapped(self._path(key))
-        except (OSError, ValueError):
-            return None
-        blob = entry[:-_CHECKSUM_BYTES]
-        if _checksum(blob) != entry[-_CHECKSUM_BYTES:].tobytes():
+    def find(self, key: str) -> Path | None:
+        if not self._limit:
             return None
         with suppress(OSError):
-            self._path(key).touch()
-        return blob
+            for seal in self._folder.glob(f"{_prefix(key)}*/{_SEAL}"):
+                if _holds(seal):
+                    with suppress(OSError):  # the folder may be read-only
+                        seal.touch()
+                    return seal.parent
+                shutil.rmtree(seal.parent, ignore_errors=True)
+        return None
 
-    def store(self, key: str, write: Callable[[Path], None]) -> None:
-        if self._limit <= 0:
-            return
+    def add(self, key: str, write: Callable[[Path], None]) -> Path | None:
+        """Have `write` fill a new entry. It is not moved afterwards, because a plugin may remember its path."""
+        if not self._limit:
+            return None
+        entry = None
         try:
-            with storage.staged(self._path(key)) as path:
-                write(path)
-                if path.stat().st_size > min(self._limit, shutil.disk_usage(path.parent).free):
-                    raise OSError(f"it is larger than {SIZE_VARIABLE} allows, or than the disk can spare")
-                checksum = _checksum(_mapped(path))
-                with path.open("ab") as file:
-                    file.write(checksum)
-            self._evict()
-        except (OSError, RuntimeError) as error:
-            _log.warning("The compiled model was not cached: %s", last_line(error))
+            self._folder.mkdir(parents=True, exist_ok=True)
+            entry = Path(tempfile.mkdtemp(prefix=_prefix(key), dir=self._folder))
+            write(entry)
+            if _size(entry) > min(self._limit, shutil.disk_usage(entry).free):
+                raise OSError(f"it is larger than {SIZE_VARIABLE} allows, or than the disk can spare")
+            hashes = {path.name: storage.digest([path]) for path in entry.iterdir() if path.is_file()}
+            with storage.staged(entry / _SEAL) as seal:
+                seal.write_text(json.dumps(hashes))
+        except BaseException as error:
+            if entry:
+                shutil.rmtree(entry, ignore_errors=True)
+            if not isinstance(error, OSError):
+                raise
+            _log.warning("The model was not cached: %s", last_line(error))
+            return None
+        with suppress(OSError):  # another process may be evicting too
+            self._evict(keep=entry)
+        return entry
 
-    def _path(self, key: str) -> Path:
-        return self._folder / f"{xxhash.xxh3_128_hexdigest(key.encode())}.blob"
+    def _evict(self, keep: Path) -> None:
+        """The entries that were used longest ago make room."""
+        others = [entry for entry in self._folder.iterdir() if entry != keep]
+        sealed = [entry for entry in others if (entry / _SEAL).exists()]
+        doomed = [e for e in others if e not in sealed and time.time() - e.stat().st_mtime > _ABANDONED_AFTER_SECONDS]
+        total = _size(keep)
+        for entry in sorted(sealed, key=lambda entry: -(entry / _SEAL).stat().st_mtime_ns):
+            total += _size(entry)
+            if total > self._limit:
+                doomed.append(entry)
+        for entry in doomed:
+            shutil.rmtree(entry, ignore_errors=True)
 
-    def _evict(self) -> None:
-        with suppress(OSError):  # another process may be evicting, or on Windows using, the same entries
-            for folder in self._folder.glob(f"{storage.STAGING_PREFIX}*"):
-                if time.time() - folder.stat().st_mtime > _ABANDONED_AFTER_SECONDS:
-                    shutil.rmtree(folder)
-        total = 0
-        with suppress(OSError):
-            for path in sorted(self._folder.glob("*.blob"), key=lambda path: -path.stat().st_mtime_ns):
-                total += path.stat().st_size
-                if total > self._limit:
-                    path.unlink()
+
+@cache
+def _versions() -> str:
+    """OpenVINO's version and a hash of this package's source, which changes more often than its version."""
+    packages = (Path(module.__file__ or "").parent for module in (storage, ov_translators))
+    return f"{ov.get_version()} {storage.digest(sorted(path for p in packages for path in p.rglob('*.py')))}"
+
+
+def _prefix(key: str) -> str:
+    return xxhash.xxh3_128_hexdigest(f"{_versions()} {key}".encode()) + "-"
+
+
+def _size(entry: Path) -> int:
+    return sum(path.stat().st_size for path in entry.iterdir())
+
+
+def _holds(seal: Path) -> bool:
+    try:
+        hashes = json.loads(seal.read_bytes())
+        return all(storage.digest([seal.with_name(name)]) == expected for name, expected in hashes.items())
+    except (OSError, ValueError):
+        return False

@@ -1,21 +1,15 @@
 """Which devices this machine has."""
 
 import re
-from functools import cache
 
 from ov_frontend.errors import FrontendError
-from ov_translators.toolkit import ov
+from ov_translators.toolkit import core
 
 _LIKELY_CAUSES = {
     "CPU": "OpenVINO's CPU plugin may not support this processor",
     "GPU": "it needs an Intel GPU, Intel's OpenCL driver and, on Linux, membership of the group `render`",
     "NPU": "it needs a Core Ultra processor, Intel's NPU driver and, on Linux, access to /dev/accel/accel0",
 }
-
-
-@cache
-def core() -> ov.Core:
-    return ov.Core()
 
 
 def device_kind(device: str) -> str:

@@ -14,10 +14,11 @@ from .discovery import device_kind
 class Target:
     kind: str  # CPU, GPU or NPU
     exact: bool
+    compact: bool
 
     @classmethod
     def of(cls, options: Options) -> "Target":
-        return cls(device_kind(options.device), options.exact)
+        return cls(device_kind(options.device), options.exact, options.compact)
 
     @property
     def default_mode(self) -> Mode:
@@ -25,7 +26,14 @@ class Target:
 
     @property
     def weight_policy(self) -> layouts.Policy:
-        return layouts.exact if self.exact else layouts.fast
+        if self.exact or self.compact:
+            return layouts.exact if self.exact else layouts.compact
+        return layouts.npu if self.kind == "NPU" else layouts.fast
+
+    @property
+    def needs_f16_weights(self) -> bool:
+        """In the place of bf16, which these devices lack, and f32, which they would round anyway."""
+        return self.kind != "CPU" and not self.exact
 
     @property
     def cache_type(self) -> ov.Type:

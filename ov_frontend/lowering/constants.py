@@ -14,23 +14,25 @@ from ov_frontend.weights.blocks import BLOCK_TYPES, PLAIN_TYPES, to_floats
 from ov_frontend.weights.layouts import Policy
 from ov_frontend.weights.packing import Packed, pack
 from ov_translators.toolkit import Value, opset, ov
-from ov_translators.values import KEEP_COMPRESSED, as_value, converted, integers, marked
+from ov_translators.values import KEEP_COMPRESSED, as_value, converted, integers, mark
 
 from .ports import element_type
 from .shapes import natural_shape
 
+_WEIGHTS_PER_PART = 1 << 22
 _PLAIN_ELEMENTS = {"F32": ov.Type.f32, "F16": ov.Type.f16, "BF16": ov.Type.bf16, "I32": ov.Type.i32}
 
 
 class Weights:
     """A graph's weights, packed once. Every model made from them shares their memory."""
 
-    def __init__(self, leaves: Sequence[Tensor], policy: Policy) -> None:
+    def __init__(self, leaves: Sequence[Tensor], policy: Policy, floats_as_f16: bool = False) -> None:
+        self._policy, self._floats_as_f16 = policy, floats_as_f16
         self._stored: dict[Tensor, list[ov.Tensor]] = {}
         self.errors: dict[Tensor, float] = {}  # of each quantised matrix, as `Packed.error`
         with byte_progress("Packing weights", sum(_data(leaf).size for leaf in leaves)) as progress:
             for leaf in leaves:
-                self._stored[leaf] = self._store(leaf, policy)
+                self._stored[leaf] = self._store(leaf)
                 release_pages(_data(leaf))
                 progress.update(_data(leaf).size)
 
@@ -44,17 +46,21 @@ class Weights:
             if len(values.shape) > len(_shape(leaf)):
                 values = opset.reshape(values, integers(_shape(leaf)), special_zero=False)
         widened = converted(as_value(values), element_type(leaf))
-        return widened if scaling or widened is values else marked(widened, KEEP_COMPRESSED)
+        if not scaling and widened is not values:
+            mark(KEEP_COMPRESSED, widened)
+        return widened
 
-    def _store(self, leaf: Tensor, policy: Policy) -> list[ov.Tensor]:
+    def _store(self, leaf: Tensor) -> list[ov.Tensor]:
         shape = _shape(leaf)
         if leaf.ne[1:] == (1, 1, 1) and not leaf.is_integer:
             return [_tensor(to_floats(leaf.type, _data(leaf)), ov.Type.f32, shape)]
+        if leaf.type in ("F32", "BF16") and self._floats_as_f16:
+            return [_as_f16(leaf)]
         if leaf.type in PLAIN_TYPES:
             return [_tensor(_data(leaf), _PLAIN_ELEMENTS[leaf.type], shape)]
         source = BLOCK_TYPES[leaf.type]
         try:
-            packed = pack(source, _data(leaf), shape[-1], policy(source))
+            packed = pack(source, _data(leaf), shape[-1], self._policy(source))
         except ValueError as error:
             raise FrontendError(f"the tensor {leaf.name} is damaged: {error}; download the model again") from None
         self.errors[leaf] = packed.error
@@ -69,6 +75,19 @@ def _data(leaf: Tensor) -> NDArray[np.uint8]:
 def _shape(leaf: Tensor) -> list[int]:
     shape: list[Any] = list(natural_shape(leaf.ne))
     return shape[1:] if len(shape) == 3 else shape  # kernels take a matrix without the spare axis
+
+
+def _as_f16(leaf: Tensor) -> ov.Tensor:
+    tensor = ov.Tensor(ov.Type.f16, ov.Shape(_shape(leaf)))
+    halves = tensor.data.reshape(-1, leaf.ne[0])
+    n_parts = -(-halves.size // _WEIGHTS_PER_PART)
+    parts = (np.array_split(rows, min(n_parts, len(rows))) for rows in (halves, _data(leaf).reshape(len(halves), -1)))
+    for target, source in zip(*parts, strict=True):
+        with np.errstate(over="ignore"):
+            target[:] = to_floats(leaf.type, source).reshape(target.shape)
+        if np.isinf(target).any():
+            raise FrontendError(f"the tensor {leaf.name} has values beyond f16's range; run this model on the CPU")
+    return tensor
 
 
 def _packed_tensors(packed: Packed, shape: list[int]) -> list[ov.Tensor]:

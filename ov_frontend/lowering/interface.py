@@ -8,7 +8,7 @@ from ov_frontend.decoder import Decoded, KvCache
 from ov_frontend.decoder.roles import Role
 from ov_frontend.errors import FrontendError
 
-DYNAMIC_GRAPH = "model"
+DYNAMIC_GRAPH = "openvino_model"  # the file name that OpenVINO GenAI looks for
 _MAX_DECODE_GRAPHS = 4
 _PAGED_HEAD_ALIGNMENT = 16
 

@@ -1,51 +1,66 @@
 """OpenVINO's IR format, for several models that share one file of weights."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ov_translators.toolkit import ov
+from ov_frontend.errors import last_line
+from ov_frontend.storage import map_file
+from ov_translators.toolkit import core, ov
 from ov_translators.values import MARKS
 
+SHARED_WEIGHTS = "weights.bin"
 
-def write_ir(models: Sequence[ov.Model], weights_path: Path) -> list[bytes]:
-    """Write the weights, and return each model's XML.
 
-    OpenVINO stores equal constants of one model once, so the models are saved as one and then parted.
-    """
-    union = ov.Model(
-        [result for model in models for result in model.get_results()],
-        [sink for model in models for sink in model.get_sinks()],
-        [parameter for model in models for parameter in model.get_parameters()],
-        models[0].friendly_name,
-    )
-    xml_path = weights_path.with_name(f"{weights_path.name}.xml")
-    ov.serialize(union, xml_path, weights_path)
+class IrFiles:
+    """NAME.xml for each graph. All models read from it borrow one mapping of the weights."""
+
+    def __init__(self, folder: Path, names: Iterable[str]) -> None:
+        # Read now, so that the folder is no longer needed.
+        self._graphs = {name: (folder / f"{name}.xml").read_bytes() for name in names}
+        self.weights = np.frombuffer(map_file(folder / _weights_name(list(self._graphs))), np.uint8)
+
+    def model(self, name: str) -> ov.Model:
+        return core().read_model(self._graphs[name], ov.Tensor(self.weights, ov.Shape([self.weights.size]), ov.Type.u8))
+
+
+def write_ir(models: Mapping[str, ov.Model], folder: Path) -> None:
+    """OpenVINO stores the equal constants of one model once, so the models are saved as one and then parted."""
+    first, *others = models.values()
+    union = _union([first, *others]) if others else first
+    xml_path = folder / f"{next(iter(models))}.xml"
+    try:
+        ov.serialize(union, xml_path, folder / _weights_name(list(models)))
+    except RuntimeError as error:
+        raise OSError(f"cannot write to {folder}, whose disk may be full: {last_line(error)}") from None
     net = ElementTree.fromstring(xml_path.read_bytes())
-    xml_path.unlink()
     _add_marks(net, union)
-    if len(models) == 1:
-        return [ElementTree.tostring(net)]
 
     def ids(layer_type: str) -> list[str]:
         return [layer.attrib["id"] for layer in net.iterfind(f"layers/layer[@type='{layer_type}']")]
 
     parameters, results = iter(ids("Parameter")), iter(ids("Result"))
-    ports = [[next(parameters) for _ in model.inputs] + [next(results) for _ in model.outputs] for model in models]
-    return [ElementTree.tostring(_upstream_of(net, own_ports)) for own_ports in ports]
+    for name, model in models.items():
+        ports = [next(parameters) for _ in model.inputs] + [next(results) for _ in model.outputs]
+        part = _upstream_of(net, ports) if others else net
+        (folder / f"{name}.xml").write_bytes(ElementTree.tostring(part, xml_declaration=True))
 
 
-def read_ir(core: ov.Core, xml: bytes, weights: NDArray[np.uint8]) -> ov.Model:
-    """The model borrows `weights`, as does any model compiled from it."""
-    return core.read_model(xml, as_tensor(weights))
+def _weights_name(names: list[str]) -> str:
+    return f"{names[0]}.bin" if len(names) == 1 else SHARED_WEIGHTS
 
 
-def as_tensor(data: NDArray[np.uint8]) -> ov.Tensor:
-    return ov.Tensor(data, ov.Shape([data.size]), ov.Type.u8)
+def _union(models: list[ov.Model]) -> ov.Model:
+    assert not any(model.get_sinks() for model in models), "parting follows the results only"
+    results = [result for model in models for result in model.get_results()]
+    union = ov.Model(results, [port for model in models for port in model.get_parameters()], models[0].friendly_name)
+    if models[0].has_rt_info("runtime_options"):
+        for key, value in models[0].get_rt_info("runtime_options").astype(dict).items():
+            union.set_rt_info(value, ["runtime_options", key])
+    return union
 
 
 def _add_marks(net: ElementTree.Element, model: ov.Model) -> None:
@@ -70,4 +85,5 @@ def _upstream_of(net: ElementTree.Element, ports: list[str]) -> ElementTree.Elem
     part = ElementTree.Element(net.tag, net.attrib)
     for section, key in (("layers", "id"), ("edges", "to-layer")):
         ElementTree.SubElement(part, section).extend([e for e in net.iterfind(f"{section}/*") if e.get(key) in kept])
+    part.extend(net.findall("rt_info"))
     return part

@@ -1,6 +1,10 @@
 """The inputs of a stateful model, which are those that OpenVINO GenAI and Model Server feed."""
 
 from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from ov_frontend.cgraph import N_KV, N_TOKENS, Tensor
 from ov_frontend.decoder.roles import MASKED, Mask, OutputIds, Positions, Role, StateCopy, TokenIds
@@ -10,8 +14,22 @@ from ov_translators.values import as_value, floats, integers
 
 from .ports import Ports
 from .shapes import Shape
+from .state import BEAM_INPUT
+
+Inputs = dict[str, NDArray[Any]]
 
 UNPADDED_INPUT = "attention_mask"
+
+
+def serving_inputs(tokens: NDArray[Any], n_past: int) -> Inputs:
+    """For one sequence."""
+    n_kv = n_past + len(tokens)
+    return {
+        TokenIds.name: tokens[None].astype(np.int64),
+        Positions.name: np.arange(n_past, n_kv, dtype=np.int64)[None],
+        UNPADDED_INPUT: np.ones((1, n_kv), np.int64),
+        BEAM_INPUT: np.zeros(1, np.int32),
+    }
 
 
 class ServingPorts(Ports):

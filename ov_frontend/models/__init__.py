@@ -50,6 +50,11 @@ def trained_context(file: GgufFile) -> int:
     return file.metadata.under(file.architecture).integer("context_length", minimum=1)
 
 
+def depends_on_context(file: GgufFile) -> bool:
+    """Whether a graph built for one context size is wrong for a larger one, as with LongRoPE."""
+    return "rope_factors_long.weight" in file.tensors
+
+
 def build(file: GgufFile, n_ctx: int) -> Graph:
     check_supported(file)
     model = Transformer(file, n_ctx)

@@ -7,9 +7,9 @@ prompts and later turns of a chat up to 2.6 times slower.
 import numpy as np
 
 from ov_frontend.decoder.roles import OutputIds, Positions, TokenIds
-from ov_frontend.devices.compiler import Compiled, Inputs
+from ov_frontend.devices.compiler import Compiled
 from ov_frontend.lowering.ports import LOGITS
-from ov_frontend.lowering.serving import select_outputs
+from ov_frontend.lowering.serving import Inputs, select_outputs
 from ov_translators.toolkit import ov, paged_attention_transformation
 
 from .runner import Logits, Runner, Tokens

@@ -8,8 +8,8 @@ from typing import Any
 from ov_frontend.devices.compiler import Compiler
 from ov_frontend.errors import FrontendError
 from ov_frontend.lowering.interface import DYNAMIC_GRAPH, Interface, Mode
+from ov_frontend.lowering.program import Program
 from ov_frontend.options import DEFAULT_BATCH, Sampling
-from ov_frontend.program import Program
 from ov_frontend.text.chat import ChatTemplate, Message
 from ov_frontend.text.tokenizer import Tokenizer
 from ov_frontend.text.vocabulary import Vocabulary
@@ -38,9 +38,9 @@ class Session:
         self._sequence = TokenSequence(runner, program.interface, n_ctx)
 
     @property
-    def cache_hit(self) -> bool:
-        """Whether every graph so far came from the compile cache."""
-        return self._compiler.n_misses == 0
+    def cache_hit(self) -> bool | None:
+        """Whether all that was looked for in the compile cache was there. None if nothing was."""
+        return all(self._compiler.cache_hits) if self._compiler.cache_hits else None
 
     @property
     def tokenizer(self) -> Tokenizer:
@@ -96,7 +96,7 @@ class Session:
 
 
 def _start_runner(interface: Interface, compiler: Compiler, n_ctx: int, batch: int) -> Runner:
-    if interface.mode is Mode.STATEFUL and interface.is_pageable and compiler.device == "CPU":
+    if interface.mode is Mode.STATEFUL and interface.is_pageable and compiler.kind == "CPU":
         return PagedRunner(compiler.compile(DYNAMIC_GRAPH, make_paged), n_ctx, batch)
     if interface.mode is Mode.STATEFUL:
         return VariableRunner(compiler.compile(DYNAMIC_GRAPH, make_selective), batch)
@@ -105,6 +105,6 @@ def _start_runner(interface: Interface, compiler: Compiler, n_ctx: int, batch: i
     for name, extent in interface.graphs.items():
         # A pause in the middle of a reply is worse than one at the start, but on a CPU or GPU each
         # graph that is compiled costs a copy of the weights.
-        if not extent or (extent.n_outputs == 1 and (compiler.device.startswith("NPU") or name == "prefill")):
+        if not extent or (extent.n_outputs == 1 and (compiler.kind == "NPU" or name == "prefill")):
             compile_graph(name)
     return HostCacheRunner(compile_graph, interface, batch)

@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from ov_frontend.decoder.roles import OutputIds, Positions, TokenIds
-from ov_frontend.devices.compiler import Compiled, Inputs
+from ov_frontend.decoder.roles import OutputIds
+from ov_frontend.devices.compiler import Compiled
 from ov_frontend.lowering.ports import LOGITS
-from ov_frontend.lowering.serving import UNPADDED_INPUT, select_outputs
-from ov_frontend.lowering.state import BEAM_INPUT
+from ov_frontend.lowering.serving import select_outputs, serving_inputs
 from ov_translators.toolkit import ov
 
 from .runner import Logits, Runner, Tokens
@@ -31,12 +30,6 @@ class VariableRunner(Runner):
             for variable in self._request.query_state():
                 variable.state = ov.Tensor(np.ascontiguousarray(variable.state.data[:, :, :n_past]))
         self._n_stored = n_past + len(tokens)
-        inputs: Inputs = {
-            TokenIds.name: tokens[None].astype(np.int64),
-            Positions.name: np.arange(n_past, self._n_stored, dtype=np.int64)[None],
-            OutputIds.name: outputs,
-            UNPADDED_INPUT: np.ones((1, self._n_stored), np.int64),
-            BEAM_INPUT: np.zeros(1, np.int32),
-        }
+        inputs = serving_inputs(tokens, n_past) | {OutputIds.name: outputs}
         self._compiled.infer(self._request, {name: inputs[name] for name in self._input_names})
         return np.array(self._request.get_tensor(LOGITS).data).reshape(len(outputs), -1)

@@ -1,4 +1,7 @@
-"""How each family of byte-level BPE vocabularies splits text into words, by its name in GGUF."""
+"""How each family of byte-level BPE vocabularies splits text into words, by its name in GGUF.
+
+The patterns keep to the syntax that Rust's engine and PCRE2 share, since a tokenizer IR uses the latter.
+"""
 
 from dataclasses import dataclass
 
@@ -14,7 +17,7 @@ _CONTRACTIONS = r"(?:'[sSdDmMtT]|'[rRvV][eE]|'[lL][lL])"
 _SPACES = r"\s*[\r\n]+|\s+(?!\S)|\s+"
 _GPT2 = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)"
 _DIGIT, _THREE_DIGITS = r"\p{N}", r"\p{N}{1,3}"
-_CJK_AND_HANGUL = r"[\x{800}-\x{9fa5}\x{ac00}-\x{d7ff}&&\S]+"
+_CJK_AND_HANGUL = r"(?:(?!\s)[\x{800}-\x{9fa5}\x{ac00}-\x{d7ff}])+"
 _HAN_AND_KANA = "[\u4e00-\u9fa5\u3040-\u30ff]+"
 _NOT_PUNCTUATION = " ?[^(\\s|.,!?\u2026\u3002\uff0c\u3001\u0964\u06d4\u060c)]+"
 
@@ -26,7 +29,7 @@ def _gpt4(numbers: str, letters: str = r"\p{L}", after_symbols: str = r"[\r\n]*"
 
 def _cased(numbers: str, suffix: str = "") -> str:
     # llama.cpp tells case apart in ASCII only: any other letter counts as both upper and lower.
-    lead, upper, lower = r"[^\r\n\p{L}\p{N}]?", r"[\p{L}\p{M}&&[^a-z]]", r"[\p{L}\p{M}&&[^A-Z]]"
+    lead, upper, lower = r"[^\r\n\p{L}\p{N}]?", r"(?:(?![a-z])[\p{L}\p{M}])", r"(?:(?![A-Z])[\p{L}\p{M}])"
     words = [f"{lead}{upper}*{lower}+{suffix}", f"{lead}{upper}+{lower}*{suffix}"]
     return "|".join([*words, numbers, r" ?[^\s\p{L}\p{N}]+[\r\n/]*", _SPACES])
 
@@ -35,8 +38,8 @@ _DEEPSEEK3_WORDS = r"[!-/:-@\[-`{-~][A-Za-z]+|[^\r\n\p{L}\p{P}\p{S}]?[\p{L}\p{M}
 
 # Letters that have case, less the blocks that DeepSeek's own list leaves out.
 _DEEPSEEK_WORDS = (
-    r"\s?[\p{Lu}\p{Ll}\p{Lt}\x{295}&&[^\x{560}-\x{588}\x{10c7}-\x{10ff}\x{1c80}-\x{1c8a}\x{2d00}-\x{2d2d}"
-    r"\x{a790}-\x{a7fa}\x{ab30}-\x{ab6d}\x{10570}-\x{105bc}\x{10d50}-\x{10d85}\x{16e40}-\x{1df96}]]+"
+    r"\s?(?:(?![\x{560}-\x{588}\x{10c7}-\x{10ff}\x{1c80}-\x{1c8a}\x{2d00}-\x{2d2d}\x{a790}-\x{a7fa}\x{ab30}-\x{ab6d}"
+    r"\x{10570}-\x{105bc}\x{10d50}-\x{10d85}\x{16e40}-\x{1df96}])[\p{Lu}\p{Ll}\p{Lt}\x{295}])+"
 )
 _DEEPSEEK_PUNCTUATION = "\\s?[!-/:-~\uff01-\uff0f\uff1a-\uff5e\u2018-\u201f\u3001\u3002]+"
 

@@ -25,12 +25,17 @@ def build_encoder(vocabulary: Vocabulary) -> Encoder:
 
 
 def token_bytes(vocabulary: Vocabulary, token: int) -> bytes:
-    """What an ordinary or a byte token stands for."""
-    text = vocabulary.tokens[token]
-    if vocabulary.types[token] == TokenType.BYTE:
+    """What a token stands for. A special one stands for its own text."""
+    text, kind = vocabulary.tokens[token], vocabulary.types[token]
+    if kind == TokenType.BYTE:
         return bytes.fromhex(text[3:5])
-    if not vocabulary.pre_tokenizer:
-        return text.replace(SPACE_MARK, " ").encode()
+    if kind != TokenType.NORMAL:
+        return text.encode() if text in vocabulary.specials else b""
+    return raw_bytes(text) if vocabulary.pre_tokenizer else text.replace(SPACE_MARK, " ").encode()
+
+
+def raw_bytes(text: str) -> bytes:
+    """Undo byte-level BPE's spelling of each byte as a printable character."""
     return b"".join(bytes([_BYTE_OF_CHARACTER[c]]) if c in _BYTE_OF_CHARACTER else c.encode() for c in text)
 
 

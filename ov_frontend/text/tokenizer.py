@@ -5,8 +5,6 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from gguf import TokenType
-
 from ov_frontend.errors import FrontendError
 from ov_frontend.weights.gguf_file import GgufFile
 
@@ -45,10 +43,8 @@ class Tokenizer:
         vocabulary = self.vocabulary
         if not 0 <= token < len(vocabulary.tokens):  # the weights may be padded beyond the vocabulary
             return b""
-        if vocabulary.types[token] in (TokenType.NORMAL, TokenType.BYTE):
-            return token_bytes(vocabulary, token)
         match = vocabulary.specials.get(vocabulary.tokens[token])
-        return vocabulary.tokens[token].encode() if match and (special or not match.is_control) else b""
+        return b"" if match and match.is_control and not special else token_bytes(vocabulary, token)
 
     def with_bos(self, ids: list[int]) -> list[int]:
         """Start a prompt with BOS if the model wants one and the prompt has none."""

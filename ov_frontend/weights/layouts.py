@@ -34,3 +34,16 @@ def fast(source: BlockType) -> list[Layout]:
     if not source.has_mins and (source.bits == 4 or source.bits_per_weight >= 8):
         return [Layout(source.bits, source.group)]
     return [Layout(8, None), Layout(8, 32), *exact(source)]
+
+
+def npu(source: BlockType) -> list[Layout]:
+    """Symmetric i4 in groups or i8 by rows: the most faithful that at most doubles the tensor, or the smallest."""
+    if source.bits == 4 and not source.has_mins:
+        return [Layout(4, source.group)]
+    if source.bits_per_weight >= 4:
+        return [Layout(8, None)]
+    return [Layout(4, next((g for g in (16, 32) if 4 + 16 / g <= 2 * source.bits_per_weight), 128))]
+
+
+def compact(source: BlockType) -> list[Layout]:
+    return npu(source) if source.bits_per_weight < 4 else [Layout(4, 32)]

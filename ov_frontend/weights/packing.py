@@ -66,18 +66,40 @@ def _pack_as(layout: Layout, source: BlockType, rows: Bytes, row_length: int) ->
 
 def _requantise(values: Floats, layout: Layout) -> tuple[Groups, tuple[float, float]]:
     """Symmetric codes for each row of `values`, and the sums of squares of the change and of the values."""
-    top = 2 ** (layout.bits - 1) - 1
-    peaks = np.maximum(values.max(axis=1, keepdims=True), -values.min(axis=1, keepdims=True))
-    # Rounded up, so that the peak's code stays in range and no scale is zero.
-    stored = np.nextafter((peaks / top).astype(layout.scale_type), np.inf, dtype=layout.scale_type)
-    scales = stored.astype(np.float32)
+    stored = (_best_4_bit_scales(values) if layout.bits == 4 else _peaks(values) / 127).astype(layout.scale_type)
+    # One step away from zero, so that no scale is zero and no 8-bit code leaves its range.
+    scales = np.nextafter(stored, np.copysign(np.inf, stored), dtype=stored.dtype).astype(np.float32)
     values *= 1 / scales
-    codes = np.rint(values)
+    codes = _four_bit_codes(values) if layout.bits == 4 else np.rint(values)
     total = np.vecdot(values, values)
     values -= codes
     weights = np.square(scales[:, 0], dtype=np.float64)
     squares = float(np.sum(np.vecdot(values, values) * weights)), float(np.sum(total * weights))
     return Groups(codes.astype(np.int8), scales), squares
+
+
+def _peaks(values: Floats) -> Floats:
+    peaks: Floats = np.maximum(values.max(axis=1, keepdims=True), -values.min(axis=1, keepdims=True))
+    return peaks
+
+
+def _four_bit_codes(steps: Floats) -> Floats:
+    codes: Floats = np.clip(np.rint(steps), -8, 7)
+    return codes
+
+
+def _best_4_bit_scales(values: Floats) -> Floats:
+    """Values that were quantised before sit on few levels, which one of several steps may match."""
+    peaks = np.take_along_axis(values, np.abs(values).argmax(axis=1, keepdims=True), axis=1)
+    unit = values / np.where(peaks, peaks, 1)
+    best_fit, best_scales = np.zeros(len(values), np.float32), np.zeros(len(values), np.float32)
+    for peak_code in (-9, -8, -7.5, -7, -6, -5):
+        codes = _four_bit_codes(unit * np.float32(peak_code))
+        overlap = np.vecdot(codes, unit)
+        scales = overlap / np.maximum(np.vecdot(codes, codes), 1)  # by least squares
+        is_better = scales * overlap > best_fit
+        best_fit[is_better], best_scales[is_better] = (scales * overlap)[is_better], scales[is_better]
+    return (best_scales[:, None] * peaks).astype(np.float32)
 
 
 def _mins_as_zero_points(groups: Groups) -> tuple[Groups, Floats]:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from .context import Context
 from .registry import UnsupportedError, translates
 from .toolkit import Value, opset, ov
-from .values import cut, floats, integers, length, with_rank
+from .values import KEEP_PRECISE, cut, floats, integers, length, mark, with_rank
 
 
 @dataclass(frozen=True)
@@ -61,8 +61,10 @@ def _cos_and_sin(rotation: _Rotation, positions: Value, factors: Value | None, n
         tables = [floats(wave(angles) * rotation.amplitude) for wave in (np.cos, np.sin)]
         return [opset.unsqueeze(opset.gather(t, positions, integers(0)), integers(2)) for t in tables]
     steps = opset.convert(opset.unsqueeze(positions, integers([2, 3])), ov.Type.f32)
-    angles = opset.multiply(steps, floats(frequencies))
+    speeds = floats(frequencies)
+    angles = opset.multiply(steps, speeds)
     waves = [opset.cos(angles), opset.sin(angles)]
+    mark(KEEP_PRECISE, steps, speeds, angles, *waves)
     return waves if rotation.amplitude == 1 else [opset.multiply(w, floats(rotation.amplitude)) for w in waves]
 
 

@@ -3,6 +3,7 @@
 # ruff: noqa: TID251
 import importlib
 import sys
+from functools import cache
 from typing import Any, TypeAlias
 
 _CONVERTER = "openvino.tools.ovc"  # sends a usage event when imported; `openvino` tolerates its absence
@@ -28,4 +29,10 @@ from openvino._offline_transformations import paged_attention_transformation  # 
 
 Value: TypeAlias = ov.Output
 
-__all__ = ["Value", "opset", "ov", "paged_attention_transformation"]
+
+@cache
+def core() -> ov.Core:
+    return ov.Core()
+
+
+__all__ = ["Value", "core", "opset", "ov", "paged_attention_transformation"]

@@ -68,7 +68,7 @@ def converted(x: Value, element_type: ov.Type) -> Value:
     return x if x.get_element_type() == element_type else opset.convert(x, element_type).output(0)
 
 
-def marked(x: Value, mark: str) -> Value:
-    """Give the node that computes a value one of MARKS."""
-    as_value(x).get_node().rt_info[f"{mark}_0"] = ""
-    return x
+def mark(name: str, *values: Value) -> None:
+    """Give the nodes that compute these values one of MARKS."""
+    for value in values:
+        as_value(value).get_node().rt_info[f"{name}_0"] = ""

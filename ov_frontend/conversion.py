@@ -1,0 +1,103 @@
+"""The way from a GGUF file or a graph to the models for a device."""
+
+import logging
+import math
+from functools import cached_property
+
+import numpy as np
+
+from ov_translators.toolkit import ov
+
+from . import models
+from .cgraph import Graph
+from .decoder import decode
+from .devices.half_precision import Guarded, guard, scale_queries_first
+from .devices.properties import accuracy_properties
+from .devices.rules import check_accepted
+from .devices.target import Target
+from .errors import FrontendError
+from .lowering.assemble import check_translatable
+from .lowering.constants import Weights
+from .lowering.interface import Mode, describe
+from .lowering.modes import lower
+from .lowering.program import Program
+from .options import DEFAULT_CHUNK, DEFAULT_CONTEXT, DEFAULT_STATIC_CONTEXT, Options
+from .storage import digest
+from .text.tokenizer import Tokenizer
+from .text.vocabulary import Vocabulary
+from .weights.gguf_file import GgufFile
+from .weights.metadata import Metadata
+
+# First tokens, line ends and punctuation are where models keep their largest values.
+_SAMPLE_TEXT = """The lighthouse was built in 1874. Who keeps it now?
+
+"Nobody," she said, and the ferry turned north.
+def total(items):
+    return sum(item.price * 1.25 for item in items)  # tax
+今天天气很好。 Das Wetter ist schön!
+"""
+_SAMPLE_LENGTH = 96
+_GPU_ACTIVATION_SCALE = "8.0"
+
+_log = logging.getLogger(__name__)
+
+
+class Conversion(Program):
+    """Reads no weight until a model is asked for."""
+
+    def __init__(self, source: GgufFile | Graph, options: Options) -> None:
+        self.target = Target.of(options)
+        mode = Mode(options.mode or self.target.default_mode)
+        n_ctx = options.n_ctx or (DEFAULT_STATIC_CONTEXT if mode is Mode.STATIC else DEFAULT_CONTEXT)
+        if isinstance(source, GgufFile):
+            models.check_supported(source)
+            n_ctx = options.n_ctx or min(n_ctx, models.trained_context(source))
+            graph, self.metadata, self._paths = models.build(source, n_ctx), source.metadata, source.paths
+        else:
+            graph, self.metadata, self._paths = source, Metadata({}), ()
+        self._decoded = decode(scale_queries_first(graph) if self.target.kind == "NPU" else graph)
+        check_translatable(self._decoded)
+        self.interface = describe(self._decoded, mode, n_ctx, options.prefill_chunk or DEFAULT_CHUNK)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return digest(self._paths, salt=f"{self.target} {self.interface}")
+
+    def model(self, name: str) -> ov.Model:
+        target, mode, guarded = self.target, self.interface.mode, self._guarded
+        model = lower(guarded.decoded, self._weights, mode, self.interface.graphs[name], target.cache_type).model
+        check_accepted(model, target.kind)
+        hints = accuracy_properties(target.exact) if mode is Mode.STATEFUL else {}
+        if target.kind == "GPU" and guarded.factor < 1:  # its matrix kernels also sum in f16
+            hints["ACTIVATIONS_SCALE_FACTOR"] = _GPU_ACTIVATION_SCALE
+        for key, value in hints.items():
+            model.set_rt_info(value, ["runtime_options", key])
+        return model
+
+    def release(self) -> None:
+        vars(self).pop("_weights", None)
+
+    @cached_property
+    def _weights(self) -> Weights:
+        weights = Weights(self._decoded.weights, self.target.weight_policy, self.target.needs_f16_weights)
+        if self.target.compact and (errors := weights.errors.values()):
+            typical = math.sqrt(sum(error**2 for error in errors) / len(errors))
+            _log.info(
+                "4-bit weights are %.1f%% (RMS) from the file's, at worst %.1f%%", 100 * typical, 100 * max(errors)
+            )
+        return weights
+
+    @cached_property
+    def _guarded(self) -> Guarded:
+        if self.target.kind == "CPU":
+            return Guarded(self._decoded, 1.0)
+        return guard(self._decoded, self._weights, self._sample())
+
+    def _sample(self) -> list[int]:
+        n_vocab = self.interface.n_vocab
+        try:
+            tokenizer = Tokenizer(Vocabulary.read(self.metadata))
+        except FrontendError:  # such a model is only ever given token ids
+            return [int(token) for token in np.random.default_rng(0).integers(n_vocab, size=_SAMPLE_LENGTH)]
+        tokens = tokenizer.with_bos(tokenizer.encode(_SAMPLE_TEXT * 3))
+        return [token for token in tokens if token < n_vocab][:_SAMPLE_LENGTH]

@@ -1,0 +1,1 @@
+"""Self-contained model folders: writing them, and opening them again."""

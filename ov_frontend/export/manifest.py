@@ -1,0 +1,82 @@
+"""manifest.json, which says what a folder holds and how to run it."""
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from ov_frontend.decoder import KvCache, roles
+from ov_frontend.errors import FrontendError, last_line
+from ov_frontend.lowering.interface import Extent, Interface, Mode
+
+MANIFEST = "manifest.json"
+METADATA = "metadata.json"  # the GGUF file's key-value pairs
+FORMAT_VERSION = 1
+
+_ROLES: dict[str, type[roles.Role]] = {
+    "token_ids": roles.TokenIds,
+    "positions": roles.Positions,
+    "output_ids": roles.OutputIds,
+    "mask": roles.Mask,
+    "s_copy": roles.StateCopy,
+}
+
+
+@dataclass(frozen=True)
+class Manifest:
+    format: str  # "ir" or "onnx"
+    source: str  # the GGUF file's name
+    device: str  # the kind that it was converted for
+    exact: bool
+    max_context: int | None  # None if the graphs hold for any context
+    interface: Interface
+    npu_properties: dict[str, str] | None
+    files: dict[str, int]  # and their sizes
+
+    def write(self, folder: Path) -> None:
+        kinds = {role: kind for kind, role in _ROLES.items()}
+        fields = {"format_version": FORMAT_VERSION} | asdict(self)
+        fields["interface"]["roles"] = [{"role": kinds[type(role)]} | asdict(role) for role in self.interface.roles]
+        if not self.npu_properties:
+            del fields["npu_properties"]
+        (folder / MANIFEST).write_text(json.dumps(fields, indent=2) + "\n", encoding="utf-8")
+
+    @classmethod
+    def read(cls, folder: Path) -> "Manifest":
+        try:
+            fields = json.loads((folder / MANIFEST).read_bytes())
+            if (version := fields.pop("format_version")) != FORMAT_VERSION:
+                raise FrontendError(
+                    f"{folder} has format version {version}, not {FORMAT_VERSION}; upgrade ov-frontend to open it"
+                )
+            manifest = cls(**{"npu_properties": None} | fields | {"interface": _interface(fields["interface"])})
+            manifest._check_files(folder)
+        except (ValueError, TypeError, KeyError, AttributeError) as error:
+            cause = f"it lacks {error}" if isinstance(error, KeyError) else last_line(error)
+            raise FrontendError(f"{folder / MANIFEST} is damaged: {cause}; convert the model again") from None
+        return manifest
+
+    def _check_files(self, folder: Path) -> None:
+        for name in (*self.files, *self.interface.graphs):
+            if Path(name).name != name:
+                raise ValueError(f"{name!r} is not a plain file name")
+        for name, size in self.files.items():
+            path = folder / name
+            if not path.is_file():
+                raise FrontendError(f"{path} is missing; copy the whole folder, or convert the model again")
+            # Text files may have had their line ends changed, or been edited for another runtime.
+            if path.suffix in (".bin", ".data", ".onnx") and path.stat().st_size != size:
+                raise FrontendError(f"{path} has {path.stat().st_size:,} bytes, not {size:,}; copy it again")
+
+
+def _interface(fields: dict[str, Any]) -> Interface:
+    return Interface(
+        mode=Mode(fields["mode"]),
+        n_ctx=int(fields["n_ctx"]),
+        n_vocab=int(fields["n_vocab"]),
+        graphs={name: extent and Extent(**extent) for name, extent in fields["graphs"].items()},
+        roles=tuple(_ROLES[role.pop("role")](**role) for role in fields["roles"]),
+        caches=tuple(KvCache(**cache) for cache in fields["caches"]),
+        n_states=int(fields["n_states"]),
+        is_pageable=bool(fields["is_pageable"]),
+    )

@@ -1,0 +1,27 @@
+"""A program: the models of one mode, each made only when it is asked for."""
+
+from abc import ABC, abstractmethod
+
+from ov_frontend.weights.metadata import Metadata
+from ov_translators.toolkit import ov
+
+from .interface import Interface
+from .ir import IrFiles
+
+
+class Program(ABC):
+    interface: Interface
+    metadata: Metadata  # for the tokenizer
+    ir: IrFiles | None = None  # if the models are already on disk as IR
+
+    @property
+    @abstractmethod
+    def fingerprint(self) -> str:
+        """A hash that differs whenever the models would."""
+
+    @abstractmethod
+    def model(self, name: str) -> ov.Model:
+        """A new copy of one of the interface's graphs."""
+
+    def release(self) -> None:  # noqa: B027 (most programs hold nothing)
+        """Free what is only needed to make models."""
