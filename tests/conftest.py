@@ -1,6 +1,7 @@
 import pytest
 from hypothesis import settings
 
+import ov_translators.toolkit  # noqa: F401 (before anything else can start OpenVINO's telemetry)
 import tiny
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)

@@ -80,3 +80,26 @@ def op_counts(model):
 
 def command(*arguments, **options):
     return CliRunner().invoke(main, [str(argument) for argument in arguments], catch_exceptions=False, **options)
+
+
+def exported(model, *options):
+    """Convert a GGUF file into a new folder beside it."""
+    folder = model.with_name(f"export{len(list(model.parent.iterdir()))}")
+    result = command("convert", model, "-o", folder, *options)
+    assert result.exit_code == 0, result.stderr
+    return folder
+
+
+def read_graph(folder, name):
+    """As any OpenVINO program would."""
+    return core().read_model(
+        folder / f"{name}.xml", folder / ("weights.bin" if (folder / "weights.bin").exists() else f"{name}.bin")
+    )
+
+
+def nodes(model, type_name):
+    return [node for node in model.get_ordered_ops() if node.get_type_name() == type_name]
+
+
+def source(node, operand=0):
+    return node.input_value(operand).get_node()

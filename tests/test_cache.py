@@ -25,7 +25,7 @@ def start(path, mode, **options):
 
 
 def entries(cache_home):
-    return sorted(path for path in cache_home.rglob("*") if path.is_file())
+    return sorted(cache_home.glob("**/compiled/*"))
 
 
 def test_a_new_process_hits_and_gives_equal_logits(model, mode):
@@ -56,14 +56,16 @@ def test_the_key_is_the_content_and_the_options(model, mode):
     assert not start(changed, mode)[0]
 
 
-@pytest.mark.parametrize("damage", [lambda b: b"", lambda b: b[: len(b) // 2], lambda b: b[:9000] + b"x" + b[9001:]])
-def test_a_damaged_entry_is_made_again(model, mode, cache_home, damage):
+@pytest.mark.parametrize("pattern", ["*.bin", "*.xml", "*.json"])
+@pytest.mark.parametrize("damage", [lambda b: b[: len(b) // 2], lambda b: b[:40] + bytes([b[40] ^ 1]) + b[41:]])
+def test_a_damaged_entry_is_made_again(model, mode, cache_home, pattern, damage):
     _, first = start(model, mode)
-    (entry,) = entries(cache_home)
-    damaged = damage(entry.read_bytes())
-    entry.unlink()
-    entry.write_bytes(damaged)
+    path = next(entries(cache_home)[0].glob(pattern))
+    damaged = damage(path.read_bytes())
+    path.unlink()
+    path.write_bytes(damaged)
     assert [start(model, mode) for _ in range(2)] == [(False, first), (True, first)]
+    assert len(entries(cache_home)) == 1
 
 
 def test_a_cache_that_cannot_be_written_changes_nothing(model, mode, monkeypatch):
@@ -76,7 +78,9 @@ def test_a_cache_that_cannot_be_written_changes_nothing(model, mode, monkeypatch
 def test_the_entries_used_longest_ago_make_room(write, mode, cache_home, monkeypatch):
     a, b, c = (write(tiny.Model("llama").set({"rope.freq_base": base})) for base in (1e3, 1e4, 1e5))
     start(a, mode)
-    monkeypatch.setenv("OV_FRONTEND_CACHE_GB", str(2.5 * entries(cache_home)[0].stat().st_size / 1e9))
+    monkeypatch.setenv(
+        "OV_FRONTEND_CACHE_GB", str(2.5 * sum(path.stat().st_size for path in entries(cache_home)[0].iterdir()) / 1e9)
+    )
     hits = [start(path, mode)[0] for path in (b, a, c, a, b)]
     assert (hits, len(entries(cache_home))) == ([False, True, False, True, False], 2)
 

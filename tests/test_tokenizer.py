@@ -29,8 +29,8 @@ def byte_pairs(**keys):
     return values | {"bos_token_id": 1, "eos_token_id": 2} | keys
 
 
-def sentence_pieces(**keys):
-    """Many pieces have equal scores, and some characters exist only as bytes."""
+def sentence_pieces(distinct=False, **keys):
+    """Many pieces have equal scores unless `distinct`, and some characters exist only as bytes."""
     draw, characters = random.Random(0), [c for c in CHARACTERS[3:-3] if c != " "]
     words = {a + b for a, b in itertools.product(characters, repeat=2) if draw.random() < 0.7 or "▁" in a + b}
     words = [*characters, *sorted(words), "the", "▁▁▁", "▁▁▁▁"]
@@ -40,7 +40,7 @@ def sentence_pieces(**keys):
         "model": "llama",
         "tokens": tokens,
         "token_type": types,
-        "scores": [-float(draw.randrange(9)) for _ in tokens],
+        "scores": [-float(draw.randrange(2**24 if distinct else 9)) for _ in tokens],
     } | keys
 
 

@@ -142,3 +142,14 @@ def reciting(script, **vocabulary_keys):
     for token in range(model.n_vocab):
         model.tensors["output.weight"][successors.get(token, script[0]), token] = 5
     return model
+
+
+def overflowing(architecture, **sizes):
+    """Like Gemma 3, its residual stream passes f16's range."""
+    model = Model(architecture, **sizes)
+    for name, values in model.tensors.items():
+        if architecture == "gemma3":
+            values *= 1e5 if "post_" in name else 1
+        else:
+            values *= 300 if "ffn_up" in name or "ffn_down" in name else 1
+    return model

@@ -45,5 +45,7 @@ def _install(openvino: str) -> Path:
             subprocess.run(["micromamba", *conda, "--prefix", staging, f"python={_PYTHON}"], check=True)
             wheels = ["--only-binary", ":all:", "--no-deps", "--platform", "win_amd64", "--python-version", _PYTHON]
             target = ["--upgrade", "--no-compile", "--target", staging / "Lib" / "site-packages"]
-            subprocess.run([sys.executable, "-m", "pip", "install", "-q", *wheels, *target, openvino, _NUMPY], check=True)
+            subprocess.run(
+                [sys.executable, "-m", "pip", "install", "-q", *wheels, *target, openvino, _NUMPY], check=True
+            )
     return folder

@@ -12,11 +12,29 @@ MASKED = -32768.0  # stays finite in f16 when a score is added: -inf turns into 
 
 
 @dataclass(frozen=True)
+class Extent:
+    """The sizes of a graph's inputs."""
+
+    n_tokens: int
+    n_past: int
+    n_outputs: int
+
+
+@dataclass(frozen=True)
 class Batch:
     tokens: NDArray[np.int32]
     positions: NDArray[np.int32]
     kv_positions: NDArray[np.int32]  # of each row that attention reads, the batch's own included
     outputs: NDArray[np.int32]  # the indices of the tokens whose logits are wanted
+
+    @classmethod
+    def padded(cls, tokens: NDArray[np.int32], n_past: int, outputs: NDArray[np.int32], extent: Extent) -> "Batch":
+        """Padding comes after the tokens, where the causal mask hides it from them."""
+        positions = np.arange(n_past, n_past + extent.n_tokens, dtype=np.int32)
+        past_positions = np.arange(extent.n_past, dtype=np.int32)
+        past_positions[n_past:] = EMPTY
+        kv_positions = np.concatenate([past_positions, positions])
+        return cls(np.resize(tokens, extent.n_tokens), positions, kv_positions, np.resize(outputs, extent.n_outputs))
 
 
 @dataclass(frozen=True)

@@ -6,20 +6,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 
-import numpy as np
-
 from ov_frontend.cgraph import Graph, Op, Tensor, ops
 from ov_frontend.cgraph.sizes import divide
 from ov_frontend.decoder import Decoded, decode
 from ov_frontend.errors import FrontendError
 from ov_frontend.lowering.constants import Weights
-from ov_frontend.lowering.interface import Mode
-from ov_frontend.lowering.modes import lower
-from ov_frontend.lowering.serving import serving_inputs
-from ov_translators.toolkit import Value, core, opset, ov
-from ov_translators.values import integers, rank
 
-from .properties import compile_properties
+from .peaks import measure_peaks
 
 F16_MAX = 65504
 SAFE_PEAK = F16_MAX / 4  # a sample is not the worst text that a model will see
@@ -46,25 +39,6 @@ def guard(decoded: Decoded, weights: Weights, sample: Sequence[int]) -> Guarded:
     report = _report(peaks, F16_MAX if highest > F16_MAX else SAFE_PEAK)
     _log.info("%s; the residual stream is scaled by 1/%d, which changes no result", report, 1 / factor)
     return Guarded(scaled, factor)
-
-
-def measure_peaks(decoded: Decoded, weights: Weights, sample: Sequence[int]) -> dict[Tensor, float]:
-    """The largest magnitude that each node computes, in f32 on the CPU."""
-    lowered = lower(decoded, weights, Mode.STATEFUL)
-    values = {node: value for node, value in lowered.values.items() if node.root not in decoded.caches}
-    peaks = opset.result(opset.concat([_peak(value) for value in values.values()], 0))
-    probe = ov.Model([peaks], lowered.model.get_sinks(), lowered.model.get_parameters())
-    compiled = core().compile_model(probe, "CPU", compile_properties("CPU", exact=True))
-    inputs = serving_inputs(np.array(sample), n_past=0)
-    measured = compiled({port.any_name: inputs[port.any_name] for port in compiled.inputs})[0]
-    if not np.isfinite(measured).all():
-        raise FrontendError("the model computes NaN or infinity even in f32; its weights may be damaged")
-    return dict(zip(values, measured.tolist(), strict=True))
-
-
-def _peak(value: Value) -> Value:
-    largest = opset.reduce_max(opset.absolute(opset.convert(value, ov.Type.f32)), integers(range(rank(value))))
-    return opset.unsqueeze(largest, integers(0))
 
 
 def _report(peaks: dict[Tensor, float], limit: float) -> str:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from ov_frontend.errors import FrontendError
 from ov_translators.toolkit import ov
+from ov_translators.values import length
 
 
 class Rule(NamedTuple):
@@ -25,7 +26,7 @@ def _has_grouped_zero_points(node: ov.Node) -> bool:
 
 
 def _has_dynamic_head_size(node: ov.Node) -> bool:
-    return node.get_type_name() == "ScaledDotProductAttention" and node.get_input_partial_shape(0)[-1].is_dynamic
+    return node.get_type_name() == "ScaledDotProductAttention" and length(node.input_value(0), -1) is None
 
 
 _NO_BF16 = Rule(

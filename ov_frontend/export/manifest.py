@@ -7,7 +7,7 @@ from typing import Any
 
 from ov_frontend.decoder import KvCache, roles
 from ov_frontend.errors import FrontendError, last_line
-from ov_frontend.lowering.interface import Extent, Interface, Mode
+from ov_frontend.lowering.interface import Interface, Mode
 
 MANIFEST = "manifest.json"
 METADATA = "metadata.json"  # the GGUF file's key-value pairs
@@ -35,7 +35,7 @@ class Manifest:
 
     def write(self, folder: Path) -> None:
         kinds = {role: kind for kind, role in _ROLES.items()}
-        fields = {"format_version": FORMAT_VERSION} | asdict(self)
+        fields: dict[str, Any] = {"format_version": FORMAT_VERSION} | asdict(self)
         fields["interface"]["roles"] = [{"role": kinds[type(role)]} | asdict(role) for role in self.interface.roles]
         if not self.npu_properties:
             del fields["npu_properties"]
@@ -74,7 +74,7 @@ def _interface(fields: dict[str, Any]) -> Interface:
         mode=Mode(fields["mode"]),
         n_ctx=int(fields["n_ctx"]),
         n_vocab=int(fields["n_vocab"]),
-        graphs={name: extent and Extent(**extent) for name, extent in fields["graphs"].items()},
+        graphs={name: extent and roles.Extent(**extent) for name, extent in fields["graphs"].items()},
         roles=tuple(_ROLES[role.pop("role")](**role) for role in fields["roles"]),
         caches=tuple(KvCache(**cache) for cache in fields["caches"]),
         n_states=int(fields["n_states"]),

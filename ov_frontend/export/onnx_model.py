@@ -11,7 +11,7 @@ from ov_translators.toolkit import ov
 from ov_translators.values import rank
 
 from .onnx_graph import OnnxGraph
-from .onnx_weights import CODE_TYPES, CONTRIB_DOMAIN, PackedMatrix, find_packed
+from .onnx_weights import CODE_TYPES, CONTRIB_DOMAIN, PackedMatrix, decompression_of
 
 _OPSET, _IR_VERSION = 21, 10
 _TYPES = {
@@ -23,7 +23,10 @@ _TYPES = {
 }
 _SAME_OPERANDS = {
     **{name: name for name in ("Add", "Cos", "Relu", "Reshape", "Sin", "Sqrt", "Tanh")},
-    "Broadcast": "Expand", "Multiply": "Mul", "Power": "Pow", "ShapeOf": "Shape",
+    "Broadcast": "Expand",
+    "Multiply": "Mul",
+    "Power": "Pow",
+    "ShapeOf": "Shape",
 }
 
 
@@ -56,7 +59,7 @@ class _Mapper:
     def add(self, node: ov.Node) -> None:
         """Constants, and the nodes that decompress them, are left until something reads them."""
         kind = node.get_type_name()
-        if kind == "Constant" or find_packed(node.output(0)):
+        if kind == "Constant" or decompression_of(node.output(0)):
             return
         self.graph.scope = node.friendly_name.partition("/")[0]
         if kind == "Parameter":
@@ -78,8 +81,10 @@ class _Mapper:
         return self._names[value]
 
     def _matrix(self, value: ov.Output) -> PackedMatrix | None:
-        if value not in self._matrices and (constants := find_packed(value)):
-            self._matrices[value] = PackedMatrix.add(self.graph, *constants)
+        if value not in self._matrices and (steps := decompression_of(value)):
+            self._matrices[value] = PackedMatrix.add(
+                self.graph, steps["Constant"], steps["Multiply"], steps.get("Subtract")
+            )
         return self._matrices.get(value)
 
     def _map(self, node: ov.Node) -> str | list[str]:

@@ -72,12 +72,11 @@ class PackedMatrix:
         return graph.constant(np.float32(2 ** (self.bits - 1)))
 
 
-def find_packed(value: ov.Output) -> tuple[ov.Node, ov.Node, ov.Node | None] | None:
-    """The codes, scales and zero points that a value is decompressed from, if it is."""
+def decompression_of(value: ov.Output) -> dict[str, ov.Node]:
+    """If a value comes from quantised codes: those, under "Constant", and each step's last operand."""
     node, operands = value.get_node(), {}
     while node.get_type_name() in ("Convert", "Reshape", "Multiply", "Subtract"):
         operands[node.get_type_name()] = node.input_value(node.get_input_size() - 1).get_node()
         node = node.input_value(0).get_node()
-    if node.get_type_name() != "Constant" or node.get_element_type() not in CODE_TYPES:
-        return None
-    return node, operands["Multiply"], operands.get("Subtract")
+    is_packed = node.get_type_name() == "Constant" and node.get_element_type() in CODE_TYPES
+    return operands | {"Constant": node} if is_packed else {}

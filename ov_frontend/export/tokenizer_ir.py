@@ -55,7 +55,7 @@ def _byte_pairs(vocabulary: Vocabulary) -> list[Any]:
     merges = [(raw_bytes(left), raw_bytes(right)) for left, right in merge_pairs(vocabulary, ids)]
     words = [token.encode() if token in vocabulary.specials else raw_bytes(token) for token in vocabulary.tokens]
     splits = [steps.RegexSplitStep(p, behaviour="isolate", mergeable=False) for p in vocabulary.pre_tokenizer.patterns]
-    return [*splits, steps.BPETokenizationStep(words, merges, added_tokens=_added_tokens(vocabulary))]
+    return [*splits, _merging(vocabulary, words, merges)]
 
 
 def _sentence_pieces(vocabulary: Vocabulary) -> list[Any]:
@@ -72,12 +72,18 @@ def _sentence_pieces(vocabulary: Vocabulary) -> list[Any]:
     return [
         *([steps.RegexNormalizationStep.prepend_regex(" ")] if vocabulary.adds_space_prefix else []),
         steps.RegexNormalizationStep.replace_spaces_metaspace(SPACE_MARK),
-        steps.BPETokenizationStep(words, merges, byte_fallback=True, added_tokens=_added_tokens(vocabulary)),
+        _merging(vocabulary, words, merges),
     ]
 
 
-def _added_tokens(vocabulary: Vocabulary) -> dict[bytes, int]:
-    return {text.encode(): special.id for text, special in vocabulary.specials.items()}
+def _merging(vocabulary: Vocabulary, words: list[bytes], merges: list[tuple[bytes, bytes]]) -> Any:
+    # The op matches any token that no merge makes wherever it occurs, so spell those as no text does.
+    made = {left + right for left, right in merges}
+    for i, (token, kind) in enumerate(zip(vocabulary.tokens, vocabulary.types, strict=True)):
+        if kind == TokenType.NORMAL and len(token) > 1 and words[i] not in made:
+            words[i] = b"\xff" + words[i]
+    added = {text.encode(): special.id for text, special in vocabulary.specials.items()}
+    return steps.BPETokenizationStep(words, merges, byte_fallback=not vocabulary.pre_tokenizer, added_tokens=added)
 
 
 def _decoding(vocabulary: Vocabulary) -> list[Any]:

@@ -14,8 +14,9 @@ from ov_frontend.weights.blocks import BLOCK_TYPES, PLAIN_TYPES, to_floats
 from ov_frontend.weights.layouts import Policy
 from ov_frontend.weights.packing import Packed, pack
 from ov_translators.toolkit import Value, opset, ov
-from ov_translators.values import KEEP_COMPRESSED, as_value, converted, integers, mark
+from ov_translators.values import as_value, converted, integers
 
+from .ir import KEEP_COMPRESSED
 from .ports import element_type
 from .shapes import natural_shape
 
@@ -47,7 +48,7 @@ class Weights:
                 values = opset.reshape(values, integers(_shape(leaf)), special_zero=False)
         widened = converted(as_value(values), element_type(leaf))
         if not scaling and widened is not values:
-            mark(KEEP_COMPRESSED, widened)
+            widened.get_node().rt_info[KEEP_COMPRESSED] = ""
         return widened
 
     def _store(self, leaf: Tensor) -> list[ov.Tensor]:

@@ -5,7 +5,7 @@ from enum import StrEnum
 
 from ov_frontend.cgraph import Op
 from ov_frontend.decoder import Decoded, KvCache
-from ov_frontend.decoder.roles import Role
+from ov_frontend.decoder.roles import Extent, Role
 from ov_frontend.errors import FrontendError
 
 DYNAMIC_GRAPH = "openvino_model"  # the file name that OpenVINO GenAI looks for
@@ -17,15 +17,6 @@ class Mode(StrEnum):
     STATEFUL = "stateful"  # dynamic shapes; the model keeps its state
     STATELESS = "stateless"  # dynamic shapes; the caller keeps the state
     STATIC = "static"  # fixed shapes, in several graphs; the caller keeps the state
-
-
-@dataclass(frozen=True)
-class Extent:
-    """The sizes that a static graph is fixed at."""
-
-    n_tokens: int
-    n_past: int
-    n_outputs: int
 
 
 @dataclass(frozen=True)

@@ -10,9 +10,9 @@ import numpy as np
 from ov_frontend.errors import last_line
 from ov_frontend.storage import map_file
 from ov_translators.toolkit import core, ov
-from ov_translators.values import MARKS
 
 SHARED_WEIGHTS = "weights.bin"
+KEEP_COMPRESSED = "decompression_0"  # a mark on a Convert: do not fold it into the constant that it widens
 
 
 class IrFiles:
@@ -36,17 +36,11 @@ def write_ir(models: Mapping[str, ov.Model], folder: Path) -> None:
         ov.serialize(union, xml_path, folder / _weights_name(list(models)))
     except RuntimeError as error:
         raise OSError(f"cannot write to {folder}, whose disk may be full: {last_line(error)}") from None
-    net = ElementTree.fromstring(xml_path.read_bytes())
-    _add_marks(net, union)
-
-    def ids(layer_type: str) -> list[str]:
-        return [layer.attrib["id"] for layer in net.iterfind(f"layers/layer[@type='{layer_type}']")]
-
-    parameters, results = iter(ids("Parameter")), iter(ids("Result"))
+    net = _Net(xml_path, union)
+    parameters, results = iter(net.ids_by_type["Parameter"]), iter(net.ids_by_type["Result"])
     for name, model in models.items():
         ports = [next(parameters) for _ in model.inputs] + [next(results) for _ in model.outputs]
-        part = _upstream_of(net, ports) if others else net
-        (folder / f"{name}.xml").write_bytes(ElementTree.tostring(part, xml_declaration=True))
+        (folder / f"{name}.xml").write_text(net.upstream_of(ports + net.ids_by_type["Assign"]), encoding="utf-8")
 
 
 def _weights_name(names: list[str]) -> str:
@@ -63,27 +57,45 @@ def _union(models: list[ov.Model]) -> ov.Model:
     return union
 
 
-def _add_marks(net: ElementTree.Element, model: ov.Model) -> None:
-    """A mark set from Python is honoured by plugins, but not saved."""
-    marks = {node.friendly_name: [m for m in MARKS if f"{m}_0" in node.rt_info] for node in model.get_ops()}
-    for layer in net.iterfind("layers/layer"):
-        for mark in marks.get(layer.attrib["name"], []):
-            section = layer.find("rt_info")
-            section = ElementTree.SubElement(layer, "rt_info") if section is None else section
-            ElementTree.SubElement(section, "attribute", name=mark, version="0")
+class _Net:
+    """A saved model's XML. Its layers are kept as text, since as elements they take ten times the memory."""
+
+    def __init__(self, path: Path, model: ov.Model) -> None:
+        self.ids_by_type: dict[str, list[str]] = defaultdict(list)
+        self._layers: dict[str, str] = {}
+        self._edges_into: dict[str, list[tuple[str, str]]] = defaultdict(list)
+        self._marked = {node.friendly_name for node in model.get_ops() if KEEP_COMPRESSED in node.rt_info}
+        depth = 0
+        for event, element in ElementTree.iterparse(path, ("start", "end")):
+            depth += 1 if event == "start" else -1
+            if event == "end" and depth == 2 and element.tag in ("layer", "edge"):
+                self._take(element)
+                element.clear()
+        self._start = f'<?xml version="1.0"?>\n<net name="ggml" version="{element.get("version")}">'
+        self._end = "".join(map(_text, element.findall("rt_info"))) + "</net>\n"
+
+    def upstream_of(self, ids: list[str]) -> str:
+        kept, pending = set(ids), list(ids)
+        while pending:
+            found = {source for source, _ in self._edges_into[pending.pop()]} - kept
+            kept |= found
+            pending += found
+        layers = "".join(text for i, text in self._layers.items() if i in kept)
+        edges = "".join(text for i in self._layers if i in kept for _, text in self._edges_into[i])
+        return f"{self._start}\n<layers>\n{layers}</layers>\n<edges>\n{edges}</edges>\n{self._end}"
+
+    def _take(self, element: ElementTree.Element) -> None:
+        if element.tag == "edge":
+            self._edges_into[element.attrib["to-layer"]].append((element.attrib["from-layer"], _text(element)))
+            return
+        if element.get("name") in self._marked:  # plugins honour a mark set from Python, but it is not saved
+            section = element.find("rt_info")
+            section = ElementTree.SubElement(element, "rt_info") if section is None else section
+            ElementTree.SubElement(section, "attribute", name="decompression", version="0")
+        self.ids_by_type[element.attrib["type"]].append(element.attrib["id"])
+        self._layers[element.attrib["id"]] = _text(element)
 
 
-def _upstream_of(net: ElementTree.Element, ports: list[str]) -> ElementTree.Element:
-    sources = defaultdict(list)
-    for edge in net.iterfind("edges/edge"):
-        sources[edge.attrib["to-layer"]].append(edge.attrib["from-layer"])
-    kept, pending = set(ports), list(ports)
-    while pending:
-        found = set(sources[pending.pop()]) - kept
-        kept |= found
-        pending += found
-    part = ElementTree.Element(net.tag, net.attrib)
-    for section, key in (("layers", "id"), ("edges", "to-layer")):
-        ElementTree.SubElement(part, section).extend([e for e in net.iterfind(f"{section}/*") if e.get(key) in kept])
-    part.extend(net.findall("rt_info"))
-    return part
+def _text(element: ElementTree.Element) -> str:
+    element.tail = "\n"
+    return ElementTree.tostring(element, "unicode")

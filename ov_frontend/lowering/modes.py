@@ -4,12 +4,13 @@ from dataclasses import dataclass
 
 from ov_frontend.cgraph import N_KV, N_OUTPUTS, N_TOKENS, Tensor
 from ov_frontend.decoder import Decoded
+from ov_frontend.decoder.roles import Extent
 from ov_translators import Context
 from ov_translators.toolkit import Value, ov
 
 from .assemble import Assembler
 from .constants import Weights
-from .interface import Extent, Mode
+from .interface import Mode
 from .ports import Ports
 from .serving import ServingPorts
 from .shapes import Shapes
@@ -29,7 +30,7 @@ def lower(
     extent: Extent | None = None,
     cache_type: ov.Type = ov.Type.f32,
 ) -> Lowered:
-    """`extent` is for static mode; `cache_type` is that of a cache which the caller keeps."""
+    """`extent` fixes all sizes; `cache_type` is that of a cache which the caller keeps."""
     context, shapes = Context(), Shapes({})
     if extent:
         n_kv = extent.n_past + extent.n_tokens

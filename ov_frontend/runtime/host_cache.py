@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ov_frontend.decoder import KvCache
-from ov_frontend.decoder.roles import EMPTY, Batch
+from ov_frontend.decoder.roles import Batch, Extent
 from ov_frontend.devices.compiler import Compiled
-from ov_frontend.lowering.interface import DYNAMIC_GRAPH, Extent, Interface, Mode
+from ov_frontend.lowering.interface import DYNAMIC_GRAPH, Interface, Mode
 from ov_frontend.lowering.ports import LOGITS
 from ov_frontend.lowering.state import cache_shape, past_name, present_name, state_names
 from ov_translators.toolkit import ov
@@ -40,7 +40,7 @@ class HostCacheRunner(Runner):
         request = self._requests[name]
         self._settle_cache(name, extent.n_past, n_past)
 
-        batch = _padded(tokens, n_past, outputs, extent)
+        batch = Batch.padded(tokens, n_past, outputs, extent)
         inputs = {role.name: role.fill(batch) for role in self._interface.roles}
         states = [state_names(index) for index in range(self._interface.n_states)]
         for past, _ in states:
@@ -78,16 +78,3 @@ class HostCacheRunner(Runner):
                 self._past[cache][:, :, n_past:] = 0  # a mask does not hide NaN
             self._past[cache][:, :, n_old:n_past] = new_rows
         self._home = name, n_rows
-
-
-def _padded(tokens: Tokens, n_past: int, outputs: Tokens, extent: Extent) -> Batch:
-    """Padding comes after the tokens, where the causal mask hides it from them."""
-    positions = np.arange(n_past, n_past + extent.n_tokens, dtype=np.int32)
-    past_positions = np.arange(extent.n_past, dtype=np.int32)
-    past_positions[n_past:] = EMPTY
-    return Batch(
-        tokens=np.resize(tokens, extent.n_tokens),
-        positions=positions,
-        kv_positions=np.concatenate([past_positions, positions]),
-        outputs=np.resize(outputs, extent.n_outputs),
-    )

@@ -2,7 +2,7 @@
 
 from .registry import translates
 from .toolkit import Value, opset
-from .values import KEEP_PRECISE, floats, integers, mark
+from .values import floats, integers, keep_precise
 
 
 @translates("RMS_NORM")
@@ -13,5 +13,5 @@ def rms_norm(x: Value, *, eps: float) -> Value:
     padded = opset.add(mean_square, floats(eps))
     root = opset.sqrt(padded)
     inverse = opset.power(root, floats(-1))
-    mark(KEEP_PRECISE, square, mean_square, padded, root, inverse)  # the square of 256 is already beyond f16
+    keep_precise(square, mean_square, padded, root, inverse)  # the square of 256 is already beyond f16
     return opset.multiply(x, inverse)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from .context import Context
 from .registry import UnsupportedError, translates
 from .toolkit import Value, opset, ov
-from .values import KEEP_PRECISE, cut, floats, integers, length, mark, with_rank
+from .values import cut, floats, integers, keep_precise, length, with_rank
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ def _cos_and_sin(rotation: _Rotation, positions: Value, factors: Value | None, n
     speeds = floats(frequencies)
     angles = opset.multiply(steps, speeds)
     waves = [opset.cos(angles), opset.sin(angles)]
-    mark(KEEP_PRECISE, steps, speeds, angles, *waves)
+    keep_precise(steps, speeds, angles, *waves)
     return waves if rotation.amplitude == 1 else [opset.multiply(w, floats(rotation.amplitude)) for w in waves]
 
 

@@ -1,13 +1,11 @@
 """Small helpers for OpenVINO values."""
 
+import warnings
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .toolkit import Value, opset, ov
-
-KEEP_COMPRESSED = "decompression"  # on a Convert: do not fold it into the constant that it widens
-KEEP_PRECISE = "precise"  # compute in f32, even on a device that prefers f16
-MARKS = (KEEP_COMPRESSED, KEEP_PRECISE)
 
 
 def as_value(x: Value) -> Value:
@@ -68,7 +66,8 @@ def converted(x: Value, element_type: ov.Type) -> Value:
     return x if x.get_element_type() == element_type else opset.convert(x, element_type).output(0)
 
 
-def mark(name: str, *values: Value) -> None:
-    """Give the nodes that compute these values one of MARKS."""
-    for value in values:
-        as_value(value).get_node().rt_info[f"{name}_0"] = ""
+def keep_precise(*values: Value) -> None:
+    """Have these values computed in f32, even on a device that prefers f16."""
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # Python has no other way yet
+        for value in values:
+            as_value(value).get_node().rt_info["precise_0"] = ""
