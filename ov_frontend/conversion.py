@@ -65,7 +65,8 @@ class Conversion(Program):
 
     def model(self, name: str) -> ov.Model:
         target, mode, guarded = self.target, self.interface.mode, self._guarded
-        model = lower(guarded.decoded, self._weights, mode, self.interface.graphs[name], target.cache_type).model
+        extent = self.interface.graphs[name]
+        model = lower(guarded.decoded, self._weights, mode, extent, target.kind == "CPU", target.cache_type).model
         check_accepted(model, target.kind)
         hints = accuracy_properties(target.exact) if mode is Mode.STATEFUL else {}
         if target.kind == "GPU" and guarded.factor < 1:  # its matrix kernels also sum in f16

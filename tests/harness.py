@@ -38,21 +38,23 @@ class Given(Role):
         raise NotImplementedError
 
 
-def lower_alone(graph, policy=layouts.exact):
+def lower_alone(graph, policy=layouts.exact, on_cpu=True):
     """Lower a graph whose inputs play no role in a model."""
     inputs = {
         leaf: Given(index=i, rank=len(natural_shape(leaf.ne))) for i, leaf in enumerate(graph.leaves) if leaf.is_input
     }
     weights = [leaf for leaf in graph.leaves if not leaf.is_input]
-    return lower(Decoded(graph, weights, {}, [], inputs, 0, 0), Weights(weights, policy), Mode.STATELESS).model
+    return lower(
+        Decoded(graph, weights, {}, [], inputs, 0, 0), Weights(weights, policy), Mode.STATELESS, on_cpu=on_cpu
+    ).model
 
 
 def compile_exactly(model):
     return core().compile_model(model, "CPU", compile_properties("CPU", exact=True))
 
 
-def evaluate(graph, values, policy=layouts.exact):
-    compiled = compile_exactly(lower_alone(graph, policy))
+def evaluate(graph, values, policy=layouts.exact, on_cpu=True):
+    compiled = compile_exactly(lower_alone(graph, policy, on_cpu))
     arrays = [values[leaf] for leaf in graph.leaves if leaf.is_input]
     feeds = []
     for port, array in zip(compiled.inputs, arrays, strict=True):

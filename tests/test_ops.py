@@ -85,10 +85,12 @@ CASES = {
 }
 
 
-@pytest.mark.parametrize("case", CASES)
-def test_op_matches_ggml(case):
+@pytest.mark.parametrize(
+    ("case", "on_cpu"), [(c, True) for c in CASES] + [(c, False) for c in CASES if "attention" in c]
+)
+def test_op_matches_ggml(case, on_cpu):
     graph = Graph.build(CASES[case])
-    expected, actual = ggml_reference.evaluate(graph, VALUES), evaluate(graph, VALUES)
+    expected, actual = ggml_reference.evaluate(graph, VALUES), evaluate(graph, VALUES, on_cpu=on_cpu)
     # ggml looks GELU up in an f16 table, and accumulates rounding errors in late angles.
     tolerance = 4e-3 if "GE" in case or CASES[case].op == Op.ROPE else 1e-5
     assert (1,) * (4 - actual.ndim) + actual.shape == expected.shape

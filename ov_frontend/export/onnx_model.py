@@ -108,11 +108,6 @@ class _Mapper:
                 return matrix.look_up(graph, operand(1))
             case "Gather":
                 return graph.op("Gather", operand(0), operand(1), axis=_integers(node, 2)[0])
-            case "ScaledDotProductAttention":
-                scores = graph.op(
-                    "MatMul", graph.op("Mul", operand(0), operand(4)), self._transposed(node.input_value(1))
-                )
-                return graph.op("MatMul", graph.op("Softmax", graph.op("Add", scores, operand(3)), axis=-1), operand(2))
             case "Convert":
                 return graph.op("Cast", operand(0), to=_TYPES[node.get_element_type().get_type_name()])
             case "Concat" | "Softmax":

@@ -28,13 +28,14 @@ def lower(
     weights: Weights,
     mode: Mode,
     extent: Extent | None = None,
+    on_cpu: bool = True,
     cache_type: ov.Type = ov.Type.f32,
 ) -> Lowered:
     """`extent` fixes all sizes; `cache_type` is that of a cache which the caller keeps."""
-    context, shapes = Context(), Shapes({})
+    # The CPU fuses attention only with a cache of its own, and otherwise decomposes it wastefully.
+    context, shapes = Context(fuses_attention=mode is Mode.STATEFUL or not on_cpu), Shapes({})
     if extent:
-        n_kv = extent.n_past + extent.n_tokens
-        context = Context(n_positions=n_kv)
+        context.n_positions = n_kv = extent.n_past + extent.n_tokens
         shapes = Shapes({N_TOKENS: extent.n_tokens, N_KV: n_kv, N_OUTPUTS: extent.n_outputs})
     ports = ServingPorts(shapes) if mode is Mode.STATEFUL else Ports(shapes)
     state = ModelState(ports) if mode is Mode.STATEFUL else CallerState(ports, cache_type)

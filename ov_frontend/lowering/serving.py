@@ -71,8 +71,7 @@ class ServingPorts(Ports):
         real = opset.convert(opset.unsqueeze(unpadded, integers([1, 2])), ov.Type.boolean)
         if window is None:
             return opset.select(opset.logical_and(causal, real), floats(0), floats(MASKED))
-        # PagedAttention drops the mask. It keeps the window only if it finds exactly this chain,
-        # idle links and all.
+        # PagedAttention drops the mask, and reads the window from this chain of ops, idle links and all.
         always = opset.constant(True)
         recent = opset.greater(keys, opset.add(queries, integers(-window)))
         visible = opset.bitwise_and(opset.bitwise_and(always, recent), causal)

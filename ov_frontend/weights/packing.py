@@ -91,7 +91,7 @@ def _four_bit_codes(steps: Floats) -> Floats:
 def _best_4_bit_scales(values: Floats) -> Floats:
     """Values that were quantised before sit on few levels, which one of several steps may match."""
     peaks = np.take_along_axis(values, np.abs(values).argmax(axis=1, keepdims=True), axis=1)
-    unit: Floats = values / np.where(peaks, peaks, 1)
+    unit = np.divide(values, peaks, out=np.zeros_like(values), where=peaks != 0)
     best_fit, best_scales = np.zeros(len(values), np.float32), np.zeros(len(values), np.float32)
     for peak_code in (-9, -8, -7.5, -7, -6, -5):
         codes = _four_bit_codes(unit * np.float32(peak_code))

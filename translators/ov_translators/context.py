@@ -10,6 +10,7 @@ T = TypeVar("T")
 @dataclass
 class Context:
     n_positions: int | None = None  # if given, positions are below it and may index a table
+    fuses_attention: bool = True  # whether the device has a kernel for attention in this graph
     _shared: dict[Hashable, Any] = field(default_factory=dict)
 
     def shared(self, key: Hashable, build: Callable[[], T]) -> T:
