@@ -26,7 +26,7 @@ ModelName: TypeAlias = str | os.PathLike[str]
 
 
 def open_model(model: ModelName) -> GgufFile | Export:
-    path = Path(model).expanduser()
+    path = Path(model)
     if (path / MANIFEST).is_file():
         return Export(path)
     return GgufFile.open(locate(model if isinstance(model, str) else path))

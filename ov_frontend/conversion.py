@@ -2,6 +2,7 @@
 
 import logging
 import math
+import uuid
 from functools import cached_property
 
 import numpy as np
@@ -47,7 +48,7 @@ class Conversion(Program):
 
     def __init__(self, source: GgufFile | Graph, options: Options) -> None:
         self.target = Target.of(options)
-        mode = Mode(options.mode or self.target.default_mode)
+        mode = self.target.mode(options.mode)
         n_ctx = options.n_ctx or (DEFAULT_STATIC_CONTEXT if mode is Mode.STATIC else DEFAULT_CONTEXT)
         if isinstance(source, GgufFile):
             models.check_supported(source)
@@ -61,7 +62,8 @@ class Conversion(Program):
 
     @cached_property
     def fingerprint(self) -> str:
-        return digest(self._paths, salt=f"{self.target} {self.interface}")
+        contents = digest(self._paths) if self._paths else uuid.uuid4()  # no file stands behind a bare graph
+        return digest([], salt=f"{contents} {self.target} {self.interface}")
 
     def model(self, name: str) -> ov.Model:
         target, mode, guarded = self.target, self.interface.mode, self._guarded
@@ -80,7 +82,9 @@ class Conversion(Program):
 
     @cached_property
     def _weights(self) -> Weights:
-        weights = Weights(self._decoded.weights, self.target.weight_policy, self.target.needs_f16_weights)
+        decoded = self._decoded
+        policies = {leaf: self.target.weight_policy(leaf, leaf in decoded.tables) for leaf in decoded.weights}
+        weights = Weights(policies, self.target.needs_f16_weights)
         if self.target.compact and (errors := weights.errors.values()):
             typical = math.sqrt(sum(error**2 for error in errors) / len(errors))
             _log.info(

@@ -1,6 +1,5 @@
 """Ways to run graphs and commands that the tests share."""
 
-import uuid
 from collections import Counter
 from dataclasses import dataclass
 
@@ -45,7 +44,10 @@ def lower_alone(graph, policy=layouts.exact, on_cpu=True):
     }
     weights = [leaf for leaf in graph.leaves if not leaf.is_input]
     return lower(
-        Decoded(graph, weights, {}, [], inputs, 0, 0), Weights(weights, policy), Mode.STATELESS, on_cpu=on_cpu
+        Decoded(graph, weights, {}, [], inputs, 0, []),
+        Weights(dict.fromkeys(weights, policy)),
+        Mode.STATELESS,
+        on_cpu=on_cpu,
     ).model
 
 
@@ -65,7 +67,6 @@ def evaluate(graph, values, policy=layouts.exact, on_cpu=True):
 
 def session_for(graph, mode, n_ctx=64):
     program = Conversion(graph, Options(mode=mode, n_ctx=n_ctx, prefill_chunk=4, exact=True))
-    vars(program)["fingerprint"] = uuid.uuid4().hex  # no file stands behind this graph
     return Session(program, Compiler.create(program, "CPU", exact=True), n_ctx, None)
 
 

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -143,3 +144,16 @@ def test_the_manifest_has_npu_properties_with_a_bank_for_each_model(write, stati
     first, second = (json.loads((folder / "manifest.json").read_text()) for folder in (static_export, other))
     assert first["format_version"] == 1 and first["npu_properties"]["NPUW_FOLD"] == "YES"
     assert first["npu_properties"]["NPUW_WEIGHTS_BANK"] != second["npu_properties"]["NPUW_WEIGHTS_BANK"]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_folders_of_format_version_1_still_open(write, tmp_path, kind):
+    """The archive holds exports of `released_model()`. It must never be made again."""
+    shutil.unpack_archive(Path(__file__).parent / "data" / "exports-v1.tar.xz", tmp_path / "v1", filter="data")
+    session = ov_frontend.load(tmp_path / "v1" / kind)
+    assert tiny.error(stepwise(session, TOKENS, 11), Llama(write(released_model())).logits(TOKENS)) < 1e-3
+    assert session.generate("hi").prompt[:7] == [tiny.IM_START, *b"user\n", 261]
+
+
+def released_model():
+    return Model("gemma3", width=32, heads=2, kv_heads=1, head=16, ff=32, tied=True, vocabulary=tiny.chat_vocabulary())

@@ -12,7 +12,9 @@ from llama_reference import Llama
 from npu_on_cpu import folding, npuw_session
 from ov_frontend import FrontendError
 from ov_frontend.decoder.roles import Batch, Extent, Mask
+from ov_frontend.devices.compiler import Compiler
 from ov_frontend.devices.rules import check_accepted
+from ov_frontend.export.reader import Export
 from ov_frontend.lowering.serving import serving_inputs
 from ov_frontend.weights import layouts
 from ov_frontend.weights.blocks import BLOCK_TYPES
@@ -138,6 +140,12 @@ def test_npu_layouts_add_little_to_the_files_own_error_and_size(name):
     assert packed.codes.nbytes + packed.scales.nbytes <= max(2 * data.nbytes, values.size * 4.125 / 8)
 
 
+def test_a_narrow_embedding_table_is_not_4_bit_on_an_npu(write):
+    model = ov_frontend.convert(write(Model("llama").quantise("Q4_0")), device="NPU", n_ctx=8)["decode_8"]
+    types = {node.friendly_name: node.get_element_type() for node in nodes(model, "Constant")}
+    assert (types["token_embd.weight"], types["output.weight"]) == (ov.Type.i8, ov.Type.i4)
+
+
 def test_compact_weights_are_smaller_and_print_their_cost(write, tmp_path):
     path = write(Model("llama", width=256, head=64, ff=256).quantise("Q4_K"))
     result = command("convert", path, "-o", tmp_path / "out", "--device", "NPU", "--compact", *SMALL)
@@ -172,3 +180,13 @@ def test_what_the_npu_plugin_compiles_is_cached(write, cache_home):
     cut.unlink()
     cut.write_bytes(b"cut")
     assert start() == (False, *cold)
+
+
+def test_an_export_for_another_device_is_checked_before_it_is_compiled(write):
+    with pytest.raises(FrontendError, match=r"NPU would reject dynamic shapes .* more nodes"):
+        Compiler.create(Export(exported(write(Model("llama")))), "NPU", exact=False).compile("openvino_model")
+
+
+def test_an_npu_cannot_be_exact(write):
+    with pytest.raises(FrontendError, match="cannot be exact"):
+        Compiler.create(Export(exported(write(Model("llama")))), "NPU", exact=True)

@@ -30,7 +30,11 @@ class Decoded:
     states: list[Tensor]  # recurrent: replaced whole by each evaluation
     inputs: dict[Tensor, Role]  # all but the caches' write indices: a cache is only ever appended to
     n_kv: Size  # cache rows that attention reads
-    n_vocab: int  # rows of the table that token ids index
+    tables: list[Tensor]  # the weights that token ids index
+
+    @property
+    def n_vocab(self) -> int:
+        return min((magnitude(table.ne[1]) for table in self.tables), default=0)
 
 
 class _Use(NamedTuple):
@@ -64,8 +68,8 @@ def decode(graph: Graph) -> Decoded:
         if leaf.is_input and readers:
             inputs[leaf] = _find_role(leaf, readers, states, has_tokens=TokenIds() in inputs.values())
     lookups = [use.node for leaf, role in inputs.items() if role == TokenIds() for use in uses[leaf]]
-    n_vocab = min((magnitude(node.src[0].ne[1]) for node in lookups if node.op == Op.GET_ROWS), default=0)
-    return Decoded(graph, weights, caches, states, inputs, n_kv, n_vocab)
+    tables = [node.src[0].root for node in lookups if node.op == Op.GET_ROWS]
+    return Decoded(graph, weights, caches, states, inputs, n_kv, tables)
 
 
 def _find_uses(graph: Graph) -> dict[Tensor, list[_Use]]:

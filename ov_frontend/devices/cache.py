@@ -11,6 +11,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from typing import TypeVar
 
 import xxhash
 
@@ -18,6 +19,8 @@ import ov_translators
 from ov_frontend import storage
 from ov_frontend.errors import FrontendError, last_line
 from ov_translators.toolkit import ov
+
+T = TypeVar("T")
 
 SIZE_VARIABLE = "OV_FRONTEND_CACHE_GB"
 _DEFAULT_GB = 20
@@ -51,30 +54,34 @@ class CompileCache:
                 shutil.rmtree(seal.parent, ignore_errors=True)
         return None
 
-    def add(self, key: str, write: Callable[[Path], None]) -> Path | None:
-        """Have `write` fill a new entry. It is not moved afterwards, because a plugin may remember its path."""
+    def add(self, key: str, fill: Callable[[Path], T]) -> T | None:
+        """Have `fill` write a new entry, and return its result even if the entry cannot be kept.
+
+        The entry is not moved afterwards, because a plugin may remember its path.
+        """
         if not self._limit:
             return None
-        entry = None
+        entry, result = None, None
         try:
             self._folder.mkdir(parents=True, exist_ok=True)
             entry = Path(tempfile.mkdtemp(prefix=_prefix(key), dir=self._folder))
-            write(entry)
-            if _size(entry) > min(self._limit, shutil.disk_usage(entry).free):
-                raise OSError(f"it is larger than {SIZE_VARIABLE} allows, or than the disk can spare")
-            hashes = {path.name: storage.digest([path]) for path in entry.iterdir() if path.is_file()}
-            with storage.staged(entry / _SEAL) as seal:
-                seal.write_text(json.dumps(hashes))
-        except BaseException as error:
-            if entry:
-                shutil.rmtree(entry, ignore_errors=True)
-            if not isinstance(error, OSError):
-                raise
+            result = fill(entry)
+            self._seal(entry)
+            with suppress(OSError):  # another process may be evicting too
+                self._evict(keep=entry)
+        except OSError as error:
             _log.warning("The model was not cached: %s", last_line(error))
-            return None
-        with suppress(OSError):  # another process may be evicting too
-            self._evict(keep=entry)
-        return entry
+        finally:
+            if entry and not (entry / _SEAL).exists():
+                shutil.rmtree(entry, ignore_errors=True)
+        return result
+
+    def _seal(self, entry: Path) -> None:
+        if _size(entry) > min(self._limit, shutil.disk_usage(entry).free):
+            raise OSError(f"it is larger than {SIZE_VARIABLE} allows, or than the disk can spare")
+        hashes = {path.name: storage.digest([path]) for path in entry.iterdir() if path.is_file()}
+        with storage.staged(entry / _SEAL) as seal:
+            seal.write_text(json.dumps(hashes))
 
     def _evict(self, keep: Path) -> None:
         """The entries that were used longest ago make room."""

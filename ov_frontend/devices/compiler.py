@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from ov_frontend.errors import FrontendError, last_line
 from ov_frontend.lowering.ir import IrFiles, write_ir
@@ -18,6 +18,7 @@ from .discovery import device_kind
 from .properties import compile_properties, npu_properties
 from .rules import check_accepted
 
+T = TypeVar("T")
 Adapter = Callable[[ov.Model], None]  # changes a model before it is compiled
 
 # The CPU is absent because its plugin's blobs are unsafe: one with PagedAttention cannot be imported,
@@ -75,36 +76,31 @@ class Compiler:
         program = self._program
         if program.ir:
             return program.ir
-        names = list(program.interface.graphs)
-        entry = self._find(program.fingerprint) or self._cache.add(
-            program.fingerprint, lambda folder: write_ir({name: program.model(name) for name in names}, folder)
-        )
-        if entry is None:
-            return None
-        program.release()
-        return IrFiles(entry, names)
+
+        def write(folder: Path) -> IrFiles:
+            write_ir({name: program.model(name) for name in program.interface.graphs}, folder)
+            program.release()
+            return read(folder)
+
+        def read(folder: Path) -> IrFiles:
+            return IrFiles(folder, program.interface.graphs)
+
+        return self._through_cache(program.fingerprint, read, write)
 
     def _compile(self, model: ov.Model, name: str) -> ov.CompiledModel:
-        results = []
-
-        def compile_with(folder: Path | None) -> None:
+        def compile_in(folder: Path | None) -> ov.CompiledModel:
             cache = {_KERNEL_CACHE_PROPERTY[self.kind]: str(folder)} if folder else {}
-            results.append(core().compile_model(model, self.device, self._properties | cache))
+            return core().compile_model(model, self.device, self._properties | cache)
 
-        if self.kind in _KERNEL_CACHE_PROPERTY:
-            key = repr((self._program.fingerprint, name, self.device, self._properties, self._hardware()))
-            if entry := self._find(key):
-                compile_with(entry)
-            else:
-                self._cache.add(key, compile_with)
-        if not results:
-            compile_with(None)
-        return results[0]
+        if self.kind not in _KERNEL_CACHE_PROPERTY:
+            return compile_in(None)
+        key = repr((self._program.fingerprint, name, self.device, self._properties, self._hardware()))
+        return self._through_cache(key, compile_in, compile_in) or compile_in(None)
 
-    def _find(self, key: str) -> Path | None:
+    def _through_cache(self, key: str, read: Callable[[Path], T], write: Callable[[Path], T]) -> T | None:
         entry = self._cache.find(key)
         self.cache_hits.append(entry is not None)
-        return entry
+        return read(entry) if entry else self._cache.add(key, write)
 
     def _hardware(self) -> list[str]:
         supported = core().get_property(self.device, "SUPPORTED_PROPERTIES")

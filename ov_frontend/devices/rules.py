@@ -7,6 +7,8 @@ from ov_frontend.errors import FrontendError
 from ov_translators.toolkit import ov
 from ov_translators.values import length
 
+DYNAMIC_SHAPES = "dynamic shapes (use --mode static)"
+
 
 class Rule(NamedTuple):
     is_broken_by: Callable[[ov.Node], bool]
@@ -37,7 +39,7 @@ _RULES = {
     "CPU": [],
     "GPU": [_NO_BF16, Rule(_has_dynamic_head_size, "attention whose head size is not fixed")],
     "NPU": [
-        Rule(_any_output(lambda value: value.get_partial_shape().is_dynamic), "dynamic shapes (use --mode static)"),
+        Rule(_any_output(lambda value: value.get_partial_shape().is_dynamic), DYNAMIC_SHAPES),
         Rule(_any_output(lambda value: len(value.get_partial_shape()) > 5), "tensors of a rank above 5"),
         Rule(_any_output(lambda value: value.partial_shape.is_static and 0 in value.shape), "empty tensors"),
         _NO_BF16,

@@ -10,7 +10,7 @@ _REPOSITORY = re.compile(r"(?:hf\.co/|(?:https://)?huggingface\.co/)?(\w[\w.-]*/
 
 def locate(model: str | Path) -> Path:
     """A path that exists is never taken for a repository's name, and a `Path` never is."""
-    path = Path(model).expanduser()
+    path = Path(model)
     if path.is_dir():
         return _from_folder(path)
     if path.exists():

@@ -25,7 +25,7 @@ def select_files(where: str, names: Sequence[str], tag: str | None) -> list[str]
         return models[_choose(where, list(models), tag)]
     weights = sorted(filter(_CHECKPOINT_WEIGHTS.fullmatch, names))
     if CONFIG not in names or not weights:
-        raise FrontendError(f"{where} holds no GGUF file, safetensors checkpoint or exported model")
+        raise FrontendError(f"{where} holds no GGUF file and no safetensors checkpoint; give the model itself")
     return [CONFIG, *weights, *(name for name in _CHECKPOINT_EXTRAS if name in names)]
 
 

@@ -1,6 +1,6 @@
 """Weights as OpenVINO constants, in the forms that plugins keep compressed."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -27,13 +27,13 @@ _PLAIN_ELEMENTS = {"F32": ov.Type.f32, "F16": ov.Type.f16, "BF16": ov.Type.bf16,
 class Weights:
     """A graph's weights, packed once. Every model made from them shares their memory."""
 
-    def __init__(self, leaves: Sequence[Tensor], policy: Policy, floats_as_f16: bool = False) -> None:
-        self._policy, self._floats_as_f16 = policy, floats_as_f16
+    def __init__(self, leaves: Mapping[Tensor, Policy], floats_as_f16: bool = False) -> None:
+        self._floats_as_f16 = floats_as_f16
         self._stored: dict[Tensor, list[ov.Tensor]] = {}
         self.errors: dict[Tensor, float] = {}  # of each quantised matrix, as `Packed.error`
         with byte_progress("Packing weights", sum(_data(leaf).size for leaf in leaves)) as progress:
-            for leaf in leaves:
-                self._stored[leaf] = self._store(leaf)
+            for leaf, policy in leaves.items():
+                self._stored[leaf] = self._store(leaf, policy)
                 release_pages(_data(leaf))
                 progress.update(_data(leaf).size)
 
@@ -51,7 +51,7 @@ class Weights:
             widened.get_node().rt_info[KEEP_COMPRESSED] = ""
         return widened
 
-    def _store(self, leaf: Tensor) -> list[ov.Tensor]:
+    def _store(self, leaf: Tensor, policy: Policy) -> list[ov.Tensor]:
         shape = _shape(leaf)
         if leaf.ne[1:] == (1, 1, 1) and not leaf.is_integer:
             return [_tensor(to_floats(leaf.type, _data(leaf)), ov.Type.f32, shape)]
@@ -61,7 +61,7 @@ class Weights:
             return [_tensor(_data(leaf), _PLAIN_ELEMENTS[leaf.type], shape)]
         source = BLOCK_TYPES[leaf.type]
         try:
-            packed = pack(source, _data(leaf), shape[-1], self._policy(source))
+            packed = pack(source, _data(leaf), shape[-1], policy(source))
         except ValueError as error:
             raise FrontendError(f"the tensor {leaf.name} is damaged: {error}; download the model again") from None
         self.errors[leaf] = packed.error

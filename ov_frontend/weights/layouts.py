@@ -36,12 +36,16 @@ def fast(source: BlockType) -> list[Layout]:
     return [Layout(8, None), Layout(8, 32), *exact(source)]
 
 
+def bytes_by_row(source: BlockType) -> list[Layout]:
+    return [Layout(8, None)]
+
+
 def npu(source: BlockType) -> list[Layout]:
     """Symmetric i4 in groups or i8 by rows: the most faithful that at most doubles the tensor, or the smallest."""
     if source.bits == 4 and not source.has_mins:
         return [Layout(4, source.group)]
     if source.bits_per_weight >= 4:
-        return [Layout(8, None)]
+        return bytes_by_row(source)
     return [Layout(4, next((g for g in (16, 32) if 4 + 16 / g <= 2 * source.bits_per_weight), 128))]
 
 
