@@ -16,6 +16,7 @@ from .devices.half_precision import Guarded, guard, scale_queries_first
 from .devices.properties import accuracy_properties
 from .devices.rules import check_accepted
 from .devices.target import Target
+from .devices.weight_plan import plan_weights
 from .errors import FrontendError
 from .lowering.assemble import check_translatable
 from .lowering.constants import Weights
@@ -82,9 +83,7 @@ class Conversion(Program):
 
     @cached_property
     def _weights(self) -> Weights:
-        decoded = self._decoded
-        policies = {leaf: self.target.weight_policy(leaf, leaf in decoded.tables) for leaf in decoded.weights}
-        weights = Weights(policies, self.target.needs_f16_weights)
+        weights = Weights(plan_weights(self._decoded, self.target), self.target.needs_f16_weights)
         if self.target.compact and (errors := weights.errors.values()):
             typical = math.sqrt(sum(error**2 for error in errors) / len(errors))
             _log.info(

@@ -2,18 +2,13 @@
 
 from dataclasses import dataclass
 
-from ov_frontend.cgraph import Tensor
-from ov_frontend.cgraph.sizes import magnitude
 from ov_frontend.errors import FrontendError
 from ov_frontend.lowering.interface import Mode
 from ov_frontend.options import Options
-from ov_frontend.weights import layouts
 from ov_translators.toolkit import ov
 
 from .discovery import device_kind
 from .rules import DYNAMIC_SHAPES
-
-_HOST_GATHER_WIDTH = 2048  # from this width on, NPUW looks embeddings up on the host
 
 
 @dataclass(frozen=True)
@@ -32,15 +27,6 @@ class Target:
         if wanted not in (None, Mode.STATIC):  # the rules would find this too, but only after converting
             raise FrontendError(f"the NPU would reject {DYNAMIC_SHAPES}, which a {wanted} model has")
         return Mode.STATIC
-
-    def weight_policy(self, weight: Tensor, is_table: bool) -> layouts.Policy:
-        if self.exact:
-            return layouts.exact
-        if self.kind == "NPU" and is_table and magnitude(weight.ne[0]) < _HOST_GATHER_WIDTH:
-            return layouts.bytes_by_row  # NPU 3720 cannot look up one row of a 4-bit table
-        if self.compact:
-            return layouts.compact
-        return layouts.npu if self.kind == "NPU" else layouts.fast
 
     @property
     def needs_f16_weights(self) -> bool:

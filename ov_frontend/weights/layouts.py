@@ -16,6 +16,11 @@ class Layout:
     has_zero_points: bool = False  # fractional ones, with unsigned codes
     scale_type: str = "float16"
 
+    @property
+    def bits_per_weight(self) -> float:
+        """With f16 scales and no zero points."""
+        return self.bits + (16 / self.group if self.group else 0)
+
     def holds(self, source: BlockType) -> bool:
         """Whether the file's own codes fit."""
         return (self.bits, self.group, self.has_zero_points) == (source.bits, source.group, source.has_mins)
@@ -46,7 +51,8 @@ def npu(source: BlockType) -> list[Layout]:
         return [Layout(4, source.group)]
     if source.bits_per_weight >= 4:
         return bytes_by_row(source)
-    return [Layout(4, next((g for g in (16, 32) if 4 + 16 / g <= 2 * source.bits_per_weight), 128))]
+    options = [Layout(4, group) for group in (16, 32, 128)]
+    return [next((o for o in options if o.bits_per_weight <= 2 * source.bits_per_weight), options[-1])]
 
 
 def compact(source: BlockType) -> list[Layout]:

@@ -89,17 +89,16 @@ def _four_bit_codes(steps: Floats) -> Floats:
 
 
 def _best_4_bit_scales(values: Floats) -> Floats:
-    """Values that were quantised before sit on few levels, which one of several steps may match."""
+    """Values that were quantised before sit on few levels, which one of several steps may match.
+
+    Each step keeps the group's largest value as it is: a model depends far more on those than on the rest.
+    """
     peaks = np.take_along_axis(values, np.abs(values).argmax(axis=1, keepdims=True), axis=1)
     unit = np.divide(values, peaks, out=np.zeros_like(values), where=peaks != 0)
-    best_fit, best_scales = np.zeros(len(values), np.float32), np.zeros(len(values), np.float32)
-    for peak_code in (-9, -8, -7.5, -7, -6, -5):
-        codes = _four_bit_codes(unit * np.float32(peak_code))
-        overlap = np.vecdot(codes, unit)
-        scales = overlap / np.maximum(np.vecdot(codes, codes), 1)  # by least squares
-        is_better = scales * overlap > best_fit
-        best_fit[is_better], best_scales[is_better] = (scales * overlap)[is_better], scales[is_better]
-    return (best_scales[:, None] * peaks).astype(np.float32)
+    peak_codes = np.array([-8, -7, -6, -5], np.float32)
+    changes = (_four_bit_codes(unit * code) / code - unit for code in peak_codes)
+    best = np.argmin([np.vecdot(change, change) for change in changes], axis=0)
+    return (peaks / peak_codes[best, None]).astype(np.float32)
 
 
 def _mins_as_zero_points(groups: Groups) -> tuple[Groups, Floats]:
