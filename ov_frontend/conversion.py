@@ -1,7 +1,6 @@
 """The way from a GGUF file or a graph to the models for a device."""
 
 import logging
-import math
 import uuid
 from functools import cached_property
 
@@ -11,8 +10,8 @@ from ov_translators.toolkit import ov
 
 from . import models
 from .cgraph import Graph
-from .decoder import decode
-from .devices.half_precision import Guarded, guard, scale_queries_first
+from .decoder import Decoded, decode
+from .devices.half_precision import guard, scale_queries_first
 from .devices.properties import accuracy_properties
 from .devices.rules import check_accepted
 from .devices.target import Target
@@ -23,6 +22,7 @@ from .lowering.constants import Weights
 from .lowering.interface import Mode, describe
 from .lowering.modes import lower
 from .lowering.program import Program
+from .lowering.stacking import find_stacks, stack_projections
 from .options import DEFAULT_CHUNK, DEFAULT_CONTEXT, DEFAULT_STATIC_CONTEXT, Options
 from .storage import digest
 from .text.tokenizer import Tokenizer
@@ -67,35 +67,33 @@ class Conversion(Program):
         return digest([], salt=f"{contents} {self.target} {self.interface}")
 
     def model(self, name: str) -> ov.Model:
-        target, mode, guarded = self.target, self.interface.mode, self._guarded
-        extent = self.interface.graphs[name]
-        model = lower(guarded.decoded, self._weights, mode, extent, target.kind == "CPU", target.cache_type).model
+        target, mode, extent = self.target, self.interface.mode, self.interface.graphs[name]
+        decoded, weights, is_guarded = self._prepared
+        model = lower(decoded, weights, mode, extent, target.kind == "CPU", target.cache_type).model
         check_accepted(model, target.kind)
         hints = accuracy_properties(target.exact) if mode is Mode.STATEFUL else {}
-        if target.kind == "GPU" and guarded.factor < 1:  # its matrix kernels also sum in f16
+        if target.kind == "GPU" and is_guarded:  # its matrix kernels also sum in f16
             hints["ACTIVATIONS_SCALE_FACTOR"] = _GPU_ACTIVATION_SCALE
         for key, value in hints.items():
             model.set_rt_info(value, ["runtime_options", key])
         return model
 
     def release(self) -> None:
-        vars(self).pop("_weights", None)
+        vars(self).pop("_prepared", None)
 
     @cached_property
-    def _weights(self) -> Weights:
-        weights = Weights(plan_weights(self._decoded, self.target), self.target.needs_f16_weights)
-        if self.target.compact and (errors := weights.errors.values()):
-            typical = math.sqrt(sum(error**2 for error in errors) / len(errors))
-            _log.info(
-                "4-bit weights are %.1f%% (RMS) from the file's, at worst %.1f%%", 100 * typical, 100 * max(errors)
-            )
-        return weights
-
-    @cached_property
-    def _guarded(self) -> Guarded:
-        if self.target.kind == "CPU":
-            return Guarded(self._decoded, 1.0)
-        return guard(self._decoded, self._weights, self._sample())
+    def _prepared(self) -> tuple[Decoded, Weights, bool]:
+        """The graph as the device wants it, its weights, and whether it had to be guarded."""
+        decoded, target = self._decoded, self.target
+        stacks = find_stacks(decoded.graph) if target.kind == "CPU" else []  # the GPU plugin stacks by itself
+        weights = Weights(plan_weights(decoded, target), target.needs_f16_weights, stacks)
+        if target.compact and (errors := list(weights.errors.values())):
+            typical, worst = 100 * np.sqrt(np.mean(np.square(errors))), 100 * max(errors)
+            _log.info("4-bit weights are %.1f%% (RMS) from the file's, at worst %.1f%%", typical, worst)
+        if target.kind == "CPU":
+            return decode(stack_projections(decoded.graph, weights.stacked)), weights, False
+        guarded = guard(decoded, weights, self._sample())
+        return guarded or decoded, weights, guarded is not None
 
     def _sample(self) -> list[int]:
         n_vocab = self.interface.n_vocab

@@ -43,5 +43,5 @@ def test_attention_rope_and_norms_are_fused(write, architecture, kv_heads):
 def test_weights_stay_compressed(write, type, bits, exact):
     path = write(tiny.Model("llama", width=256, head=64, ff=256, tied=True).quantise(type))
     _, weights = session_nodes(ov_frontend.load(path, exact=exact))
-    assert len(weights) == 7 * LAYERS + 1
+    assert len(weights) == 4 * LAYERS + 1  # projections of one input are stacked
     assert max(weight.bitwidth for weight in weights) <= bits

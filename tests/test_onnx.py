@@ -60,4 +60,4 @@ def test_weights_stay_packed_and_give_our_logits(write, type, options):
     assert tiny.error(stepwise(ov_frontend.load(folder), TOKENS, 11), ours) < tolerance
     assert (folder / "model.onnx.data").stat().st_size < 2 * path.stat().st_size
     op_types = [node.op_type for node in onnx.load(folder / "model.onnx", load_external_data=False).graph.node]
-    assert op_types.count("MatMulNBits") == (15 if type.startswith("Q") else 0)
+    assert op_types.count("MatMulNBits") == (9 if type.startswith("Q") else 0)

@@ -3,7 +3,7 @@
 import logging
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
 
 from ov_frontend.cgraph import Graph, Op, Tensor, ops
@@ -20,25 +20,19 @@ SAFE_PEAK = F16_MAX / 4  # a sample is not the worst text that a model will see
 _log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Guarded:
-    decoded: Decoded
-    factor: float  # by which the residual stream is scaled
-
-
-def guard(decoded: Decoded, weights: Weights, sample: Sequence[int]) -> Guarded:
-    """Measure a graph on some tokens, and scale its residual stream down if that comes near f16's limit."""
+def guard(decoded: Decoded, weights: Weights, sample: Sequence[int]) -> Decoded | None:
+    """If a graph comes near f16's limit on some tokens: that graph with its residual stream scaled down."""
     peaks = measure_peaks(decoded, weights, sample)
     highest = max(peaks.values())
     if highest <= SAFE_PEAK:
-        return Guarded(decoded, 1.0)
+        return None
     factor = 2.0 ** -math.ceil(math.log2(highest / SAFE_PEAK))
     scaled = decode(scale_residuals(decoded.graph, factor))
     if highest > F16_MAX and max((left := measure_peaks(scaled, weights, sample)).values()) > F16_MAX:
         raise FrontendError(f"{_report(left, F16_MAX)}, and scaling cannot help; run this model on the CPU")
     report = _report(peaks, F16_MAX if highest > F16_MAX else SAFE_PEAK)
     _log.info("%s; the residual stream is scaled by 1/%d, which changes no result", report, 1 / factor)
-    return Guarded(scaled, factor)
+    return scaled
 
 
 def _report(peaks: dict[Tensor, float], limit: float) -> str:

@@ -154,7 +154,8 @@ BLOCK_TYPES = {
         _from_levels("NVFP4", 16, _FP4),
     ]
 }
-PLAIN_TYPES = {"F32": np.float32, "F16": np.float16, "BF16": np.uint16, "I32": np.int32}
+PLAIN_TYPES = ("F32", "F16", "BF16", "I32")
+_BYTES_PER_PART = 1 << 22
 
 
 def is_readable(type_name: str) -> bool:
@@ -163,3 +164,10 @@ def is_readable(type_name: str) -> bool:
 
 def to_floats(type_name: str, data: Bytes) -> Floats:
     return gguf.dequantize(data, gguf.GGMLQuantizationType[type_name]).reshape(-1)
+
+
+def to_halves(type_name: str, data: Bytes) -> NDArray[np.float16]:
+    """From a float type, a part at a time, so that a large tensor never exists in f32."""
+    parts = (data[start : start + _BYTES_PER_PART] for start in range(0, data.size, _BYTES_PER_PART))
+    with np.errstate(over="ignore"):
+        return np.concatenate([to_floats(type_name, part).astype(np.float16) for part in parts])
