@@ -95,3 +95,8 @@ def test_what_is_unknown_is_named_and_not_guessed(both, keys, cause):
 def test_invalid_unicode_is_refused(chat_model):
     with pytest.raises(FrontendError, match="character 2"):
         Tokenizer.from_gguf(chat_model).encode("ab\udce9")
+
+
+def test_an_absurd_run_of_spaces_is_refused(chat_model):
+    with pytest.raises(FrontendError, match="too long to split"):
+        Tokenizer.from_gguf(chat_model).encode(" " * 3_000_000)

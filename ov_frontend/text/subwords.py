@@ -56,7 +56,14 @@ def _byte_pair_encoder(vocabulary: Vocabulary) -> Encoder:
     tokenizer = Tokenizer(model)
     tokenizer.pre_tokenizer = pre_tokenizers.Sequence([pre_tokenizers.Split(Regex(p)) for p in rules.patterns])
     compiled = tokenizer.compile()
-    return lambda text: compiled.encode(text, add_special_tokens=False).ids
+
+    def encode(text: str) -> list[int]:
+        try:
+            return compiled.encode(text, add_special_tokens=False).ids
+        except ValueError as error:  # the regex engine gives up on about a million spaces in a row
+            raise FrontendError(f"the text has a run of spaces or symbols too long to split: {error}") from None
+
+    return encode
 
 
 def sentencepiece_model(vocabulary: Vocabulary) -> bytes:
