@@ -7,6 +7,7 @@ import pytest
 import ov_frontend
 import tiny
 from harness import compile_exactly
+from ov_translators.toolkit import ov
 
 LAYERS = 2
 NORMS = {"llama": 2, "qwen2": 2, "qwen3": 4, "gemma3": 6, "phi3": 2}  # in each layer
@@ -25,15 +26,28 @@ def session_nodes(session):
 
 @pytest.mark.parametrize("architecture", tiny.ARCHITECTURES)
 @pytest.mark.parametrize("kv_heads", [1, 2, 4])
-def test_attention_rope_and_norms_are_fused(write, architecture, kv_heads):
+def test_attention_and_norms_are_fused(write, architecture, kv_heads):
     path = write(tiny.Model(architecture, kv_heads=kv_heads, fused=architecture == "phi3").quantise("Q8_0"))
     converted = runtime_nodes(compile_exactly(ov_frontend.convert(path)))[0]
     loaded = session_nodes(ov_frontend.load(path))[0]
     assert converted["ScaledDotProductAttention"] == loaded["PagedAttention"] == LAYERS
     for kinds in (converted, loaded):
-        assert (kinds["RoPE"], kinds["RMS"]) == (2 * LAYERS, NORMS[architecture] * LAYERS + 1)
+        assert kinds["RMS"] == NORMS[architecture] * LAYERS + 1
         assert kinds["MatMul"] == kinds["Softmax"] == 0
-        assert kinds["Concatenation"] <= 1  # the shape of an empty cache; a cache that is not fused has its own
+
+
+NO_INTERLEAVED_ROPE = pytest.mark.xfail(ov.get_version() < "2026.5", reason="the plugin fuses only halves there")
+
+
+@pytest.mark.parametrize(
+    "architecture", [pytest.param("llama", marks=NO_INTERLEAVED_ROPE), "qwen2", "qwen3", "gemma3", "phi3"]
+)
+@pytest.mark.parametrize("kv_heads", [1, 2, 4])
+def test_rope_and_the_cache_are_fused(write, architecture, kv_heads):
+    path = write(tiny.Model(architecture, kv_heads=kv_heads, fused=architecture == "phi3").quantise("Q8_0"))
+    for kinds, _ in (runtime_nodes(compile_exactly(ov_frontend.convert(path))), session_nodes(ov_frontend.load(path))):
+        assert kinds["RoPE"] == 2 * LAYERS
+        assert kinds["Concatenation"] <= 1  # the shape of an empty cache; an unfused RoPE or cache has its own
 
 
 @pytest.mark.parametrize("exact", [False, True])

@@ -1,6 +1,7 @@
 """Compiling a program's graphs for a device, through the cache."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -103,6 +104,8 @@ class Compiler:
         return read(entry) if entry else self._cache.add(key, write)
 
     def _hardware(self) -> list[str]:
-        supported = core().get_property(self.device, "SUPPORTED_PROPERTIES")
-        names = ("FULL_DEVICE_NAME", "DEVICE_ARCHITECTURE", "NPU_DRIVER_VERSION", "NPU_COMPILER_VERSION")
-        return [str(core().get_property(self.device, name)) for name in names if name in supported]
+        facts = []
+        for name in ("FULL_DEVICE_NAME", "DEVICE_ARCHITECTURE", "NPU_DRIVER_VERSION", "NPU_COMPILER_VERSION"):
+            with suppress(RuntimeError):  # not every device has each
+                facts.append(str(core().get_property(self.device, name)))
+        return facts
