@@ -18,7 +18,7 @@ def convert(model: str, output: Path, format: str, **options: Any) -> None:
     """Write a folder that runs without the GGUF file.
 
     The device need not be present. A static folder is for an NPU, a stateful one also loads in OpenVINO
-    GenAI and Model Server, and an ONNX one in onnxruntime.
+    GenAI, and an ONNX one in onnxruntime.
     """
     from ov_frontend.api import export_folder
 

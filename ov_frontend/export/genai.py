@@ -22,10 +22,11 @@ def write_genai_files(metadata: Metadata, folder: Path) -> None:
         _log.warning("No tokenizer was written: %s", error)
         return
     template = metadata.text(ChatTemplate.KEY, "")
+    chat = {"chat_template": template} if template else {}
     special_ids = {"bos": vocabulary.bos, "eos": vocabulary.eos, "pad": vocabulary.eos}
     ids = {f"{name}_token_id": i for name, i in special_ids.items() if i is not None}
     config = {key.removesuffix("_id"): vocabulary.tokens[i] for key, i in ids.items()}
-    _write_json(folder / "tokenizer_config.json", config | ({"chat_template": template} if template else {}))
+    _write_json(folder / "tokenizer_config.json", config | chat)
     ends = sorted(vocabulary.end_tokens, key=lambda token: token != vocabulary.eos)
     _write_json(folder / "generation_config.json", ids | {"eos_token_id": ends})
     if template:
@@ -37,7 +38,7 @@ def write_genai_files(metadata: Metadata, folder: Path) -> None:
     from .tokenizer_ir import tokenizer_models
 
     for name, model in tokenizer_models(vocabulary).items():
-        for key, value in (ids | ({"chat_template": template} if template else {})).items():
+        for key, value in (ids | chat).items():
             model.set_rt_info(value, key)
         ov.serialize(model, folder / f"openvino_{name}.xml")
 

@@ -23,10 +23,8 @@ _TYPES = {
 }
 _SAME_OPERANDS = {
     **{name: name for name in ("Add", "Cos", "Relu", "Reshape", "Sin", "Sqrt", "Tanh")},
-    "Broadcast": "Expand",
     "Multiply": "Mul",
     "Power": "Pow",
-    "ShapeOf": "Shape",
 }
 
 

@@ -5,7 +5,6 @@ from functools import cached_property
 from pathlib import Path
 
 from ov_frontend.errors import FrontendError, last_line
-from ov_frontend.lowering.interface import Mode
 from ov_frontend.lowering.ir import IrFiles
 from ov_frontend.lowering.program import Program
 from ov_frontend.options import Options
@@ -38,12 +37,11 @@ class Export(Program):
     def check_options(self, options: Options) -> None:
         """Refuse to pass over a choice that was settled when the model was converted."""
         interface, limit = self.interface, self.manifest.max_context
-        chunks = [extent.n_tokens for extent in interface.graphs.values() if extent]
+        chunk = interface.static_chunk
         conflicts = {
             f"in {interface.mode} mode": options.mode not in (None, interface.mode),
             f"for a context of at most {limit}": limit and (options.n_ctx or 0) > limit,
-            f"with a prefill chunk of {max(chunks, default=0)}": interface.mode is Mode.STATIC
-            and options.prefill_chunk not in (None, max(chunks)),
+            f"with a prefill chunk of {chunk}": chunk and options.prefill_chunk not in (None, chunk),
             "without --exact": options.exact and not self.manifest.exact,
             "with its weights' layout fixed": options.compact,
         }

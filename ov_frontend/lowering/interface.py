@@ -30,6 +30,11 @@ class Interface:
     n_states: int  # recurrent ones
     is_pageable: bool  # whether PagedAttention can take the place of all state
 
+    @property
+    def static_chunk(self) -> int | None:
+        """The tokens in a prefill, if the graphs fix that."""
+        return max((extent.n_tokens for extent in self.graphs.values() if extent), default=None)
+
 
 def describe(decoded: Decoded, mode: Mode, n_ctx: int, chunk: int) -> Interface:
     caches = tuple(decoded.caches.values())

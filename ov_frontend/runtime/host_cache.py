@@ -23,8 +23,7 @@ class HostCacheRunner(Runner):
     """The cache lives in the inputs of the graph that ran last, and moves when another graph takes over."""
 
     def __init__(self, compile_graph: Callable[[str], Compiled], interface: Interface, chunk: int) -> None:
-        extents = [extent for extent in interface.graphs.values() if extent]
-        super().__init__(max((extent.n_tokens for extent in extents), default=chunk))
+        super().__init__(interface.static_chunk or chunk)
         self._compile, self._interface = compile_graph, interface
         self._requests: dict[str, ov.InferRequest] = {}
         self._home: tuple[str, int] | None = None  # the graph that holds the cache, and its rows
