@@ -18,7 +18,7 @@ from .export.writer import check_destination, write_export
 from .hub import locate
 from .lowering.interface import DYNAMIC_GRAPH, Mode
 from .lowering.program import Program
-from .options import FORMATS, Options
+from .options import FORMATS, Adapters, Options, as_adapters
 from .runtime.session import Session
 from .weights.gguf_file import GgufFile
 
@@ -49,10 +49,15 @@ def load(
     exact: bool = False,
     *,
     compact: bool = False,
+    multimodal: bool = False,
+    lora: Adapters = (),
+    control_vectors: Adapters = (),
+    control_vector_layers: tuple[int, int] | None = None,
     threads: int | None = None,
 ) -> Session:
     """Load a GGUF file, an exported folder or a Hugging Face model onto a device."""
-    options = Options(device, mode, source, n_ctx, prefill_chunk, exact, compact)
+    adapters = as_adapters(lora), as_adapters(control_vectors), control_vector_layers
+    options = Options(device, mode, source, n_ctx, prefill_chunk, exact, compact, multimodal, *adapters)
     if threads is not None and threads < 1:
         raise FrontendError(f"threads must be 1 or more, not {threads}")
     require_device(options.device)
@@ -77,9 +82,14 @@ def convert(
     exact: bool = False,
     *,
     compact: bool = False,
+    multimodal: bool = False,
+    lora: Adapters = (),
+    control_vectors: Adapters = (),
+    control_vector_layers: tuple[int, int] | None = None,
 ) -> ov.Model | dict[str, ov.Model]:
     """The OpenVINO model, for a runtime of your own. Static mode has several, by name."""
-    options = Options(device, mode, source, n_ctx, prefill_chunk, exact, compact)
+    adapters = as_adapters(lora), as_adapters(control_vectors), control_vector_layers
+    options = Options(device, mode, source, n_ctx, prefill_chunk, exact, compact, multimodal, *adapters)
     program = Conversion(model if isinstance(model, Graph) else _open_gguf(model), options)
     if program.interface.mode is Mode.STATIC:
         return {name: program.model(name) for name in program.interface.graphs}

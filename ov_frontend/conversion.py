@@ -21,6 +21,7 @@ from .lowering.assemble import check_translatable
 from .lowering.constants import Weights
 from .lowering.interface import Mode, describe
 from .lowering.modes import lower
+from .lowering.padding import skip_padding, tolerates_padding
 from .lowering.program import Program
 from .lowering.stacking import find_stacks, stack_projections
 from .options import DEFAULT_CHUNK, DEFAULT_CONTEXT, DEFAULT_STATIC_CONTEXT, Options
@@ -54,22 +55,29 @@ class Conversion(Program):
         if isinstance(source, GgufFile):
             models.check_supported(source)
             n_ctx = options.n_ctx or min(n_ctx, models.trained_context(source))
-            graph, self.metadata, self._paths = models.build(source, n_ctx), source.metadata, source.paths
+            graph, self.metadata = models.build(source, n_ctx, options), source.metadata
+            self._paths = (*source.paths, *(adapter.path for adapter in (*options.lora, *options.control_vectors)))
+        elif options.lora or options.control_vectors or options.multimodal:
+            raise FrontendError("adapters and embeddings apply to a GGUF file; build them into a graph of your own")
         else:
             graph, self.metadata, self._paths = source, Metadata({}), ()
         self._decoded = decode(scale_queries_first(graph) if self.target.kind == "NPU" else graph)
         check_translatable(self._decoded)
-        self.interface = describe(self._decoded, mode, n_ctx, options.prefill_chunk or DEFAULT_CHUNK)
+        takes_padding = tolerates_padding(self._decoded)
+        if mode is Mode.STATIC and self._decoded.states and takes_padding:
+            self._decoded = decode(skip_padding(self._decoded.graph))
+        self.interface = describe(self._decoded, mode, n_ctx, options.prefill_chunk or DEFAULT_CHUNK, takes_padding)
+        self._adaptation = options.lora, options.control_vectors, options.control_vector_layers
 
     @cached_property
     def fingerprint(self) -> str:
         contents = digest(self._paths) if self._paths else uuid.uuid4()  # no file stands behind a bare graph
-        return digest([], salt=f"{contents} {self.target} {self.interface}")
+        return digest([], salt=f"{contents} {self.target} {self.interface} {self._adaptation}")
 
     def model(self, name: str) -> ov.Model:
         target, mode, extent = self.target, self.interface.mode, self.interface.graphs[name]
         decoded, weights, is_guarded = self._prepared
-        model = lower(decoded, weights, mode, extent, target.kind == "CPU", target.cache_type).model
+        model = lower(decoded, weights, mode, extent, target.kind, target.cache_type).model
         check_accepted(model, target.kind)
         hints = accuracy_properties(target.exact) if mode is Mode.STATEFUL else {}
         if target.kind == "GPU" and is_guarded:  # its matrix kernels also sum in f16

@@ -1,7 +1,11 @@
 """What a user can choose, and the defaults. Importing this is quick."""
 
 import math
+import os
+from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple, TypeAlias
 
 from .errors import FrontendError
 
@@ -15,6 +19,30 @@ DEFAULT_CHUNK = 256  # tokens per prefill in static mode
 DEFAULT_BATCH = 512  # and in the dynamic modes
 
 
+class Adapter(NamedTuple):
+    """A LoRA or a control vector, and its strength."""
+
+    path: Path
+    scale: float = 1.0
+
+
+ScaledFile: TypeAlias = str | os.PathLike[str] | tuple[str | os.PathLike[str], float]
+Adapters: TypeAlias = ScaledFile | Sequence[ScaledFile]
+
+
+def as_adapters(given: Adapters) -> tuple[Adapter, ...]:
+    """From a path, a `(path, scale)` pair, or a list of those."""
+
+    def is_pair(item: object) -> bool:
+        return isinstance(item, tuple | list) and len(item) == 2 and isinstance(item[1], int | float)
+
+    items: Any = [given] if isinstance(given, str | os.PathLike) or is_pair(given) else given
+    adapters = tuple(Adapter(Path(item[0]), float(item[1])) if is_pair(item) else Adapter(Path(item)) for item in items)
+    if not all(math.isfinite(adapter.scale) for adapter in adapters):
+        raise FrontendError("an adapter's scale must be a finite number")
+    return adapters
+
+
 @dataclass(frozen=True)
 class Options:
     """None stands for the default, which depends on the model and the device."""
@@ -26,6 +54,10 @@ class Options:
     prefill_chunk: int | None = None
     exact: bool = False
     compact: bool = False
+    multimodal: bool = False
+    lora: tuple[Adapter, ...] = ()
+    control_vectors: tuple[Adapter, ...] = ()
+    control_vector_layers: tuple[int, int] | None = None  # the first and the last
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "device", str(self.device).upper())
@@ -35,6 +67,8 @@ class Options:
             raise FrontendError(f"unknown source {self.source!r}; choose {', '.join(SOURCES)}")
         if self.source == "llama.cpp":
             raise FrontendError("this version cannot capture graphs from llama.cpp; use the source builtin")
+        if (layers := self.control_vector_layers) and not (self.control_vectors and 0 <= layers[0] <= layers[1]):
+            raise FrontendError("a layer range needs a control vector, and a start that is not after its end")
         if self.exact and self.compact:
             raise FrontendError("--compact changes the weights that --exact keeps; choose one")
         for name, size in (("n_ctx", self.n_ctx), ("prefill_chunk", self.prefill_chunk)):

@@ -37,7 +37,7 @@ class Given(Role):
         raise NotImplementedError
 
 
-def lower_alone(graph, policy=layouts.exact, on_cpu=True):
+def lower_alone(graph, policy=layouts.exact, device="CPU"):
     """Lower a graph whose inputs play no role in a model."""
     inputs = {
         leaf: Given(index=i, rank=len(natural_shape(leaf.ne))) for i, leaf in enumerate(graph.leaves) if leaf.is_input
@@ -47,7 +47,7 @@ def lower_alone(graph, policy=layouts.exact, on_cpu=True):
         Decoded(graph, weights, {}, [], inputs, 0, []),
         Weights(dict.fromkeys(weights, policy)),
         Mode.STATELESS,
-        on_cpu=on_cpu,
+        device=device,
     ).model
 
 
@@ -55,8 +55,8 @@ def compile_exactly(model):
     return core().compile_model(model, "CPU", compile_properties("CPU", exact=True))
 
 
-def evaluate(graph, values, policy=layouts.exact, on_cpu=True):
-    compiled = compile_exactly(lower_alone(graph, policy, on_cpu))
+def evaluate(graph, values, policy=layouts.exact, device="CPU"):
+    compiled = compile_exactly(lower_alone(graph, policy, device))
     arrays = [values[leaf] for leaf in graph.leaves if leaf.is_input]
     feeds = []
     for port, array in zip(compiled.inputs, arrays, strict=True):

@@ -21,7 +21,7 @@ def runtime_nodes(compiled):
 
 
 def session_nodes(session):
-    return runtime_nodes(session._sequence._runner._compiled.model)
+    return runtime_nodes(session._sequences._runner._compiled.model)
 
 
 @pytest.mark.parametrize("architecture", tiny.ARCHITECTURES)

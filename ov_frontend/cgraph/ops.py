@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .sizes import Size, product
+from .sizes import Size, divide, product
 from .tensor import MAX_DIMS, Op, Tensor, dense_strides, pad_dims
 
 
@@ -27,6 +28,10 @@ def _require(condition: bool, problem: str, *tensors: Tensor) -> None:
 
 def named(name: str, x: Tensor) -> Tensor:
     return replace(x, name=name)
+
+
+def with_sources(x: Tensor, src: Sequence[Tensor]) -> Tensor:
+    return x if tuple(src) == x.src else replace(x, src=tuple(src))
 
 
 # Leaves
@@ -56,6 +61,21 @@ def view(x: Tensor, ne: Sequence[Size], nb: Sequence[Size], offset: Size = 0) ->
 def reshape(x: Tensor, *ne: Size) -> Tensor:
     _require(x.is_contiguous and product(ne) == x.n_elements, f"cannot reshape to {list(ne)}", x)
     return _alias(Op.RESHAPE, x, pad_dims(ne), dense_strides(pad_dims(ne)))
+
+
+def narrow(x: Tensor, start: Size, width: Size) -> Tensor:
+    """A part of each row."""
+    return _alias(Op.VIEW, x, (width, *x.ne[1:]), x.nb, start * x.nb[0])
+
+
+def split_rows(x: Tensor, widths: Sequence[Size]) -> list[Tensor]:
+    return [narrow(x, sum(widths[:index]), width) for index, width in enumerate(widths)]
+
+
+def as_heads(x: Tensor, n_heads: int) -> Tensor:
+    """`[width, tokens]`, whose rows need not be adjacent, as `[head size, heads, tokens]`."""
+    size = divide(x.ne[0], n_heads)[0]
+    return view(x, [size, n_heads, x.ne[1]], [1, size, x.nb[1]])
 
 
 def permute(x: Tensor, *destinations: int) -> Tensor:
@@ -109,6 +129,35 @@ def mul(a: Tensor, b: Tensor) -> Tensor:
     return _new(Op.MUL, a.ne, a, b)
 
 
+def div(a: Tensor, b: Tensor) -> Tensor:
+    return _new(Op.DIV, a.ne, a, b)
+
+
+def clamp(x: Tensor, low: float, high: float) -> Tensor:
+    return _new(Op.CLAMP, x.ne, x, low=low, high=high)
+
+
+def fill(x: Tensor, value: float) -> Tensor:
+    return _new(Op.FILL, x.ne, x, value=value)
+
+
+def sum_rows(x: Tensor) -> Tensor:
+    return _new(Op.SUM_ROWS, (1, *x.ne[1:]), x)
+
+
+def top_k(x: Tensor, k: int) -> Tensor:
+    return _new(Op.TOP_K, (k, *x.ne[1:]), x, type="I32")
+
+
+def concat(a: Tensor, b: Tensor, dim: int) -> Tensor:
+    ne = [size + b.ne[axis] if axis == dim else size for axis, size in enumerate(a.ne)]
+    return _new(Op.CONCAT, ne, a, b, type=a.type, dim=dim)
+
+
+def repeat(x: Tensor, *ne: Size) -> Tensor:
+    return _new(Op.REPEAT, ne, x, type=x.type)
+
+
 def scale(x: Tensor, factor: float, bias: float = 0.0) -> Tensor:
     return _new(Op.SCALE, x.ne, x, factor=factor, bias=bias)
 
@@ -132,6 +181,19 @@ def mul_mat(a: Tensor, b: Tensor) -> Tensor:
     return _new(Op.MUL_MAT, (a.ne[1], *b.ne[1:]), a, b)
 
 
+def mul_mat_id(experts: Tensor, x: Tensor, ids: Tensor) -> Tensor:
+    _require(experts.ne[0] == x.ne[0] and x.ne[2] == ids.ne[1], "the operands do not fit", experts, x, ids)
+    return _new(Op.MUL_MAT_ID, (experts.ne[1], *ids.ne[:2]), experts, x, ids)
+
+
+def rope_cache(positions: Tensor, factors: Tensor | None, head_size: int, **attrs: Any) -> Tensor:
+    return _new(Op.ROPE_CACHE, (head_size, positions.ne[0]), positions, factors, **attrs)
+
+
+def rope_fast(x: Tensor, cache: Tensor) -> Tensor:
+    return _new(Op.ROPE_FAST, x.ne, x, cache, n_dims=cache.attrs["n_dims"], mode=cache.attrs["mode"])
+
+
 def rope(x: Tensor, positions: Tensor, factors: Tensor | None = None, **attrs: Any) -> Tensor:
     return _new(Op.ROPE, x.ne, x, positions, factors, **attrs)
 
@@ -145,3 +207,30 @@ def flash_attn_ext(
 ) -> Tensor:
     ne = (v.ne[0], q.ne[2], q.ne[1], q.ne[3])
     return _new(Op.FLASH_ATTN_EXT, ne, q, k, v, mask, scale=scale, logit_softcap=logit_softcap)
+
+
+# Recurrences
+
+
+def ssm_conv(history: Tensor, kernel: Tensor) -> Tensor:
+    return _new(Op.SSM_CONV, (history.ne[1], history.ne[0] - kernel.ne[0] + 1, history.ne[2]), history, kernel)
+
+
+def gated_delta_net(
+    q: Tensor, k: Tensor, v: Tensor, log_decay: Tensor, beta: Tensor, state: Tensor, n_snapshots: int = 1
+) -> Tensor:
+    """The outputs, and then the states after each of the last `n_snapshots` tokens, the latest first."""
+    size, n_heads, n_tokens, n_sequences = v.ne
+    ne = size * n_heads, (n_tokens + n_snapshots * size) * n_sequences
+    return _new(Op.GATED_DELTA_NET, ne, q, k, v, log_decay, beta, state, n_snapshots=n_snapshots)
+
+
+def parts(node: Tensor) -> list[Tensor]:
+    """Views of the results that an op packs into one buffer. Most ops have one result: themselves."""
+    match node.op:
+        case Op.GATED_DELTA_NET:
+            shapes = [node.src[2].ne, *[node.src[5].ne] * node.attrs["n_snapshots"]]
+        case _:
+            return [node]
+    starts = accumulate(map(product, shapes), initial=0)
+    return [view(node, ne, dense_strides(ne), start) for ne, start in zip(shapes, starts, strict=False)]

@@ -29,14 +29,26 @@ class Op(StrEnum):
     SET_ROWS = "SET_ROWS"
     ADD = "ADD"
     MUL = "MUL"
+    DIV = "DIV"
     SCALE = "SCALE"
+    CLAMP = "CLAMP"
+    FILL = "FILL"
+    SUM_ROWS = "SUM_ROWS"
+    TOP_K = "TOP_K"
+    CONCAT = "CONCAT"
+    REPEAT = "REPEAT"
     UNARY = "UNARY"
     GLU = "GLU"
     RMS_NORM = "RMS_NORM"
     MUL_MAT = "MUL_MAT"
+    MUL_MAT_ID = "MUL_MAT_ID"
     ROPE = "ROPE"
+    ROPE_CACHE = "ROPE_CACHE"  # ik_llama's
+    ROPE_FAST = "ROPE_FAST"  # likewise
     SOFT_MAX = "SOFT_MAX"
     FLASH_ATTN_EXT = "FLASH_ATTN_EXT"
+    SSM_CONV = "SSM_CONV"
+    GATED_DELTA_NET = "GATED_DELTA_NET"
 
 
 VIEW_OPS = frozenset({Op.VIEW, Op.RESHAPE, Op.PERMUTE, Op.TRANSPOSE})

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
@@ -16,6 +18,8 @@ from ov_frontend.options import (
     DEFAULT_STATIC_CONTEXT,
     MODES,
     SOURCES,
+    Adapter,
+    as_adapters,
 )
 
 if TYPE_CHECKING:
@@ -37,6 +41,46 @@ def combined(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
     return apply
 
 
+class _ScaledFile(click.ParamType[Adapter]):
+    name = "FILE:SCALE"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Adapter:
+        path, _, scale = value.rpartition(":")
+        if not path:
+            self.fail(f"{value!r} is not {self.name}", param, ctx)
+        return Adapter(Path(path), click.FLOAT.convert(scale, param, ctx))
+
+
+def _merging_adapters(command: Callable[..., Any]) -> Callable[..., Any]:
+    @wraps(command)
+    def merged(**options: Any) -> Any:
+        for name in ("lora", "control_vectors"):
+            options[name] = as_adapters([*options[name], *options.pop(f"scaled_{name}")])
+        return command(**options)
+
+    return merged
+
+
+_adapter_options = combined(
+    click.option("--lora", metavar="FILE", multiple=True, help="A GGUF LoRA adapter. May be repeated."),
+    click.option("--lora-scaled", "scaled_lora", type=_ScaledFile(), multiple=True, help="The same, with a scale."),
+    click.option("--control-vector", "control_vectors", metavar="FILE", multiple=True, help="A GGUF control vector."),
+    click.option(
+        "--control-vector-scaled",
+        "scaled_control_vectors",
+        type=_ScaledFile(),
+        multiple=True,
+        help="The same, with a scale.",
+    ),
+    click.option(
+        "--control-vector-layer-range",
+        "control_vector_layers",
+        type=(int, int),
+        metavar="START END",
+        help="The layers that control vectors apply to.",
+    ),
+    _merging_adapters,
+)
 model_options = combined(
     click.argument("model"),
     click.option("--device", default="CPU", show_default=True, help="CPU, GPU, GPU.1 or NPU."),
@@ -57,6 +101,7 @@ model_options = combined(
     ),
     click.option("--exact", is_flag=True, help="The file's own weight values, f32 arithmetic and an f32 cache."),
     click.option("--compact", is_flag=True, help="Regroup all quantised weights to 4 bits, at a cost in accuracy."),
+    _adapter_options,
 )
 
 

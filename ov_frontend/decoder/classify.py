@@ -4,12 +4,14 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ov_frontend.cgraph import Graph, Op, Size, Tensor
+from ov_frontend.cgraph import N_TOKENS, Graph, Op, Size, Tensor
 from ov_frontend.cgraph.sizes import magnitude
 from ov_frontend.cgraph.tensor import COPY_OPS
 from ov_frontend.errors import FrontendError
 
-from .roles import Mask, OutputIds, Positions, Role, StateCopy, TokenIds
+from .batch import N_PLANES
+from .roles import Embeddings, Mask, OutputIds, PositionPlanes, Positions, Role, StateCopy, TokenIds
+from .slots import first_slot, is_state, without_housekeeping
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,11 @@ class Decoded:
     def n_vocab(self) -> int:
         return min((magnitude(table.ne[1]) for table in self.tables), default=0)
 
+    @property
+    def is_batchable(self) -> bool:
+        """Whether every tensor has an axis to spare for several sequences."""
+        return all(tensor.ne[3] == 1 for tensor in self.graph.nodes)
+
 
 class _Use(NamedTuple):
     node: Tensor
@@ -50,10 +57,11 @@ class _Use(NamedTuple):
 
 
 def decode(graph: Graph) -> Decoded:
+    graph = without_housekeeping(graph)
     uses = _find_uses(graph)
     weights = [leaf for leaf in graph.leaves if leaf.data is not None]
-    stored = [leaf for leaf in graph.leaves if leaf.data is None and not leaf.is_input]
-    appended = [leaf for leaf in stored if any(use.is_(Op.SET_ROWS, 2) for use in uses[leaf])]
+    stored = [leaf for leaf in graph.leaves if is_state(leaf)]
+    appended = [leaf for leaf in stored if any(_appends(use) for use in uses[leaf])]
     caches: dict[Tensor, KvCache] = {}
     n_kv: Size = 0
     for leaf in appended:
@@ -66,7 +74,8 @@ def decode(graph: Graph) -> Decoded:
     for leaf in graph.leaves:
         readers = [use for use in uses[leaf] if not (use.is_(Op.SET_ROWS, 1) and use.node.root in caches)]
         if leaf.is_input and readers:
-            inputs[leaf] = _find_role(leaf, readers, states, has_tokens=TokenIds() in inputs.values())
+            has_tokens = TokenIds() in inputs.values()
+            inputs[leaf] = leaf.attrs.get("role") or _find_role(graph, leaf, readers, uses, has_tokens)
     lookups = [use.node for leaf, role in inputs.items() if role == TokenIds() for use in uses[leaf]]
     tables = [node.src[0].root for node in lookups if node.op == Op.GET_ROWS]
     return Decoded(graph, weights, caches, states, inputs, n_kv, tables)
@@ -82,6 +91,10 @@ def _find_uses(graph: Graph) -> dict[Tensor, list[_Use]]:
             for slot, operand in enumerate(node.src):
                 uses[operand.root].append(_Use(node, slot))
     return uses
+
+
+def _appends(use: _Use) -> bool:
+    return use.is_(Op.SET_ROWS, 2) and use.node.src[1].root.is_input
 
 
 def _read_cache(leaf: Tensor, uses: dict[Tensor, list[_Use]]) -> tuple[str, int, int, Size]:
@@ -103,27 +116,36 @@ def _read_cache(leaf: Tensor, uses: dict[Tensor, list[_Use]]) -> tuple[str, int,
     raise FrontendError(f"the state {leaf!r} is not a KV cache with one row for each token; {_list_uses(uses[leaf])}")
 
 
-def _find_role(leaf: Tensor, uses: list[_Use], states: list[Tensor], has_tokens: bool) -> Role:
+def _find_role(
+    graph: Graph, leaf: Tensor, readers: list[_Use], uses: dict[Tensor, list[_Use]], has_tokens: bool
+) -> Role:
     claims: set[Role] = set()
     indexes_weight = False
-    for use in uses:
-        if use.is_(Op.ROPE, 1):
-            claims.add(Positions())
+    width = leaf.ne[0]
+    for use in readers:
+        if use.is_(Op.ROPE, 1) or use.is_(Op.ROPE_CACHE, 0):
+            claims.add(PositionPlanes() if width == N_PLANES * N_TOKENS else Positions())
         elif use.is_(Op.FLASH_ATTN_EXT, 3) or use.is_(Op.SOFT_MAX, 1):
             claims.add(Mask(leaf.attrs.get("window")))
         elif use.is_(Op.GET_ROWS, 1):
             table = use.node.src[0].root
-            if table in states and isinstance(leaf.ne[0], int):
-                claims.add(StateCopy(leaf.ne[0]))
+            if is_state(table) and isinstance(width, int):
+                claims.add(StateCopy(first_slot(graph, table), width))
             elif table.data is None:
                 claims.add(OutputIds())
             else:
                 indexes_weight = True
+        elif isinstance(width, int) and leaf.ne[1] == N_TOKENS and _joins_residual_stream(use, uses):
+            claims.add(Embeddings(width))
     if indexes_weight and not claims and not has_tokens:
         return TokenIds()
     if len(claims) != 1:
-        raise FrontendError(f"cannot tell what to feed the input {leaf!r}; {_list_uses(uses)}")
+        raise FrontendError(f"cannot tell what to feed the input {leaf!r}; {_list_uses(readers)}")
     return claims.pop()
+
+
+def _joins_residual_stream(use: _Use, uses: dict[Tensor, list[_Use]]) -> bool:
+    return use.node.op == Op.ADD and any(later.node.op == Op.RMS_NORM for later in uses[use.node])
 
 
 def _list_uses(uses: list[_Use]) -> str:

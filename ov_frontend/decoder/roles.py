@@ -7,39 +7,15 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-EMPTY = -1  # the position of a cache row that holds no token
+from .batch import N_PLANES, Batch
+
 MASKED = -32768.0  # stays finite in f16 when a score is added: -inf turns into NaN on an NPU
-
-
-@dataclass(frozen=True)
-class Extent:
-    """The sizes of a graph's inputs."""
-
-    n_tokens: int
-    n_past: int
-    n_outputs: int
-
-
-@dataclass(frozen=True)
-class Batch:
-    tokens: NDArray[np.int32]
-    positions: NDArray[np.int32]
-    kv_positions: NDArray[np.int32]  # of each row that attention reads, the batch's own included
-    outputs: NDArray[np.int32]  # the indices of the tokens whose logits are wanted
-
-    @classmethod
-    def padded(cls, tokens: NDArray[np.int32], n_past: int, outputs: NDArray[np.int32], extent: Extent) -> "Batch":
-        """Padding comes after the tokens, where the causal mask hides it from them."""
-        positions = np.arange(n_past, n_past + extent.n_tokens, dtype=np.int32)
-        past_positions = np.arange(extent.n_past, dtype=np.int32)
-        past_positions[n_past:] = EMPTY
-        kv_positions = np.concatenate([past_positions, positions])
-        return cls(np.resize(tokens, extent.n_tokens), positions, kv_positions, np.resize(outputs, extent.n_outputs))
 
 
 @dataclass(frozen=True)
 class Role(ABC):
     rank: ClassVar[int] = 2  # of the input, whose outer axes may be spare
+    is_per_sequence: ClassVar[bool] = True  # or else all sequences of a batch share it
 
     @property
     @abstractmethod
@@ -55,7 +31,7 @@ class TokenIds(Role):
     name = "input_ids"
 
     def fill(self, batch: Batch) -> NDArray[np.int32]:
-        return batch.tokens[None]
+        return batch.span.tokens[None]
 
 
 @dataclass(frozen=True)
@@ -63,13 +39,75 @@ class Positions(Role):
     name = "position_ids"
 
     def fill(self, batch: Batch) -> NDArray[np.int32]:
-        return batch.positions[None]
+        return batch.span.planes[:1]
+
+
+@dataclass(frozen=True)
+class PositionPlanes(Role):
+    """For M-RoPE: all positions of the first plane, then those of the next."""
+
+    name = "position_planes"
+
+    def fill(self, batch: Batch) -> NDArray[np.int32]:
+        return batch.span.planes.reshape(1, N_PLANES * len(batch.span))
+
+
+@dataclass(frozen=True)
+class Embeddings(Role):
+    """Zeros for tokens. With deepstack, a row goes on with the features for the first layers."""
+
+    width: int
+    name = "inputs_embeds"
+    rank = 3
+
+    def fill(self, batch: Batch) -> NDArray[np.float32]:
+        rows = batch.span.embeddings
+        return np.zeros((1, len(batch.span), self.width), np.float32) if rows is None else rows[None]
+
+
+@dataclass(frozen=True)
+class IsToken(Role):
+    """1 for a token, and 0 for an embedding."""
+
+    name = "is_token"
+    rank = 3
+
+    def fill(self, batch: Batch) -> NDArray[np.float32]:
+        return np.full((1, len(batch.span), 1), batch.span.embeddings is None, np.float32)
+
+
+@dataclass(frozen=True)
+class IsReal(Role):
+    """1 for a token, and 0 for padding."""
+
+    name = "is_real"
+    rank = 4
+
+    def fill(self, batch: Batch) -> NDArray[np.float32]:
+        return (np.arange(len(batch.span)) < batch.n_real).astype(np.float32).reshape(1, -1, 1, 1)
+
+
+@dataclass(frozen=True)
+class TailRows(Role):
+    """The indices from the last real token's on."""
+
+    count: int
+    rank = 1
+    is_per_sequence = False
+
+    @property
+    def name(self) -> str:
+        return f"tail_rows_{self.count}"
+
+    def fill(self, batch: Batch) -> NDArray[np.int32]:
+        return np.arange(self.count, dtype=np.int32) + (batch.n_real - 1)
 
 
 @dataclass(frozen=True)
 class OutputIds(Role):
     name = "output_ids"
     rank = 1
+    is_per_sequence = False
 
     def fill(self, batch: Batch) -> NDArray[np.int32]:
         return batch.outputs
@@ -95,10 +133,13 @@ class Mask(Role):
 
 @dataclass(frozen=True)
 class StateCopy(Role):
-    """ggml's `s_copy`: the slot that each recurrent state is read from. A lone sequence never moves."""
+    """ggml's `s_copy`: the slot that each recurrent state is read from, which is where it was written."""
 
-    n_slots: int
+    first: int
+    count: int
     name = "s_copy"
+    rank = 1
+    is_per_sequence = False
 
     def fill(self, batch: Batch) -> NDArray[np.int32]:
-        return np.arange(self.n_slots, dtype=np.int32)[None]
+        return np.arange(self.first, self.first + self.count, dtype=np.int32)

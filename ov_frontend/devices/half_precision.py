@@ -7,7 +7,6 @@ from dataclasses import replace
 from functools import cache
 
 from ov_frontend.cgraph import Graph, Op, Tensor, ops
-from ov_frontend.cgraph.sizes import divide
 from ov_frontend.decoder import Decoded, decode
 from ov_frontend.errors import FrontendError
 from ov_frontend.lowering.constants import Weights
@@ -56,8 +55,18 @@ def scale_residuals(graph: Graph, factor: float) -> Graph:
     def scaled(x: Tensor) -> Tensor:
         """`factor * x`, with the factor applied before the step that makes `x` large."""
         match x.op, x.src:
+            case Op.RESHAPE, (a,):
+                return ops.reshape(scaled(a), *x.ne)
+            case Op.TRANSPOSE, (a,) if a.is_contiguous:
+                return ops.transpose(scaled(a))
             case _ if x.view_src:
                 pass
+            case Op.CONT, (a,):
+                return replace(x, src=(scaled(a),))
+            case Op.MUL_MAT, (a, b) if a.root.computes:  # experts' results, and their shares
+                return replace(x, src=(scaled(a), b))
+            case Op.MUL_MAT_ID, (experts, rows, ids):
+                return replace(x, src=(experts, scaled(rows), ids))
             case Op.ADD, (a, b):
                 return replace(x, src=(scaled(a), scaled(b)))
             case Op.MUL, (a, b) if a.op != Op.RMS_NORM:
@@ -85,7 +94,7 @@ def _gate_and_up(glu: Tensor) -> Sequence[Tensor]:
     if len(glu.src) == 2:
         return glu.src
     (both,) = glu.src
-    halves = [ops.view(both, glu.ne, both.nb, start) for start in (0, divide(both.ne[0], 2)[0])]
+    halves = ops.split_rows(both, [glu.ne[0]] * 2)
     return halves[::-1] if glu.attrs["swapped"] else halves
 
 

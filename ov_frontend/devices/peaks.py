@@ -1,12 +1,13 @@
 """The largest magnitude that each node of a graph computes, measured in f32 on the CPU."""
 
 from collections.abc import Iterator, Sequence
+from functools import reduce
 
 import numpy as np
 
 from ov_frontend.cgraph import Tensor
 from ov_frontend.decoder import Decoded
-from ov_frontend.decoder.roles import Batch, Extent
+from ov_frontend.decoder.batch import Batch, Extent, Span, Step
 from ov_frontend.errors import FrontendError
 from ov_frontend.lowering.constants import Weights
 from ov_frontend.lowering.interface import Mode
@@ -23,14 +24,15 @@ _N_OUTPUTS = 4  # logits are large, so only the first few tokens get them
 def measure_peaks(decoded: Decoded, weights: Weights, sample: Sequence[int]) -> dict[Tensor, float]:
     extent = Extent(len(sample), n_past=1, n_outputs=min(_N_OUTPUTS, len(sample)))
     lowered = lower(decoded, weights, Mode.STATELESS, extent)
-    batch = Batch.padded(np.array(sample, np.int32), 0, np.arange(extent.n_outputs, dtype=np.int32), extent)
+    step = Step(Span.of_text(np.array(sample, np.int32), 0), 0, np.arange(extent.n_outputs, dtype=np.int32))
+    batch = Batch.of(step, extent)
     filled = {role.name: role.fill(batch) for role in decoded.inputs.values()}
     parameters = lowered.model.get_parameters()
     inputs = [filled.get(p.friendly_name, np.zeros(p.shape, np.float32)) for p in parameters]
 
     peaks: dict[Tensor, float] = {}
     for segment, needed_later in _segments(decoded.graph.nodes):
-        carried = [as_value(lowered.values[node]) for node in needed_later]
+        carried = [as_value(value) for node in needed_later for value in lowered.values[node]]
         outputs = [opset.concat([_peak(lowered.values[node]) for node in segment], 0), *carried]
         model = ov.Model([opset.result(output) for output in outputs], parameters)
         measured, *arrays = core().compile_model(model, "CPU", compile_properties("CPU", True))(inputs).to_tuple()
@@ -54,6 +56,6 @@ def _segments(nodes: list[Tensor]) -> Iterator[tuple[list[Tensor], list[Tensor]]
         yield segment, [node for node in segment if node in read_later]
 
 
-def _peak(value: Value) -> Value:
-    largest = opset.reduce_max(opset.absolute(opset.convert(value, ov.Type.f32)), integers(range(rank(value))))
-    return opset.unsqueeze(largest, integers(0))
+def _peak(values: list[Value]) -> Value:
+    peaks = [opset.reduce_max(opset.absolute(opset.convert(x, ov.Type.f32)), integers(range(rank(x)))) for x in values]
+    return opset.unsqueeze(reduce(opset.maximum, peaks), integers(0))

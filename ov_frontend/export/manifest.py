@@ -6,16 +6,22 @@ from pathlib import Path
 from typing import Any
 
 from ov_frontend.decoder import KvCache, roles
+from ov_frontend.decoder.batch import Extent
 from ov_frontend.errors import FrontendError, last_line
 from ov_frontend.lowering.interface import Interface, Mode
 
 MANIFEST = "manifest.json"
 METADATA = "metadata.json"  # the GGUF file's key-value pairs
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # version 1 has fewer roles, and lacks the fields that have defaults
 
 _ROLES: dict[str, type[roles.Role]] = {
     "token_ids": roles.TokenIds,
     "positions": roles.Positions,
+    "position_planes": roles.PositionPlanes,
+    "embeddings": roles.Embeddings,
+    "is_token": roles.IsToken,
+    "is_real": roles.IsReal,
+    "tail_rows": roles.TailRows,
     "output_ids": roles.OutputIds,
     "mask": roles.Mask,
     "s_copy": roles.StateCopy,
@@ -45,7 +51,7 @@ class Manifest:
     def read(cls, folder: Path) -> "Manifest":
         try:
             fields = json.loads((folder / MANIFEST).read_bytes())
-            if (version := fields.pop("format_version")) != FORMAT_VERSION:
+            if (version := fields.pop("format_version")) not in range(1, FORMAT_VERSION + 1):
                 raise FrontendError(
                     f"{folder} has format version {version}, not {FORMAT_VERSION}; upgrade ov-frontend to open it"
                 )
@@ -74,9 +80,10 @@ def _interface(fields: dict[str, Any]) -> Interface:
         mode=Mode(fields["mode"]),
         n_ctx=int(fields["n_ctx"]),
         n_vocab=int(fields["n_vocab"]),
-        graphs={name: extent and roles.Extent(**extent) for name, extent in fields["graphs"].items()},
+        graphs={name: extent and Extent(**extent) for name, extent in fields["graphs"].items()},
         roles=tuple(_ROLES[role.pop("role")](**role) for role in fields["roles"]),
         caches=tuple(KvCache(**cache) for cache in fields["caches"]),
         n_states=int(fields["n_states"]),
         is_pageable=bool(fields["is_pageable"]),
+        **{flag: bool(fields[flag]) for flag in ("is_batched", "takes_padding") if flag in fields},
     )

@@ -44,6 +44,8 @@ class Export(Program):
             f"with a prefill chunk of {chunk}": chunk and options.prefill_chunk not in (None, chunk),
             "without --exact": options.exact and not self.manifest.exact,
             "with its weights' layout fixed": options.compact,
+            "without --multimodal": options.multimodal and not interface.embedding_width,
+            "with its adapters fixed": options.lora or options.control_vectors,
         }
         if found := [conflict for conflict, is_present in conflicts.items() if is_present]:
             raise FrontendError(f"{self.folder} was converted {' and '.join(found)}; convert it again to change that")

@@ -6,14 +6,20 @@ from ov_frontend.decoder import Decoded, KvCache
 from ov_frontend.errors import FrontendError
 from ov_translators import Context, UnsupportedError, is_translated, translate
 from ov_translators.toolkit import Value
-from ov_translators.values import as_value, converted, with_rank
+from ov_translators.values import as_value, converted, rank, with_rank
 
 from .constants import Weights
 from .memory import Memory
 from .ports import LOGITS, Ports, element_type
 from .shapes import natural_shape
-from .state import StateOwner, cache_shape
+from .state import StateOwner, cache_shape, keep_transposed
 from .views import Axis, View
+
+_MATRIX_READERS: dict[str, int] = {
+    Op.MUL_MAT: 2,
+    Op.GET_ROWS: 2,
+    Op.MUL_MAT_ID: 3,
+}  # and the axes of their first operand
 
 
 def check_translatable(decoded: Decoded) -> None:
@@ -28,39 +34,52 @@ class Assembler:
         self._memory = Memory(ports.shapes)
         self._named: set[int] = set()
 
-    def run(self, weights: Weights) -> dict[Tensor, Value]:
+    def run(self, weights: Weights) -> dict[Tensor, list[Value]]:
         """Fill the ports, and return what each node computes."""
         decoded, memory = self._decoded, self._memory
         for leaf, role in decoded.inputs.items():
             memory.write(leaf, self._ports.feed(role, leaf))
         for leaf in decoded.weights:
             memory.write(leaf, weights.value(leaf))
-        for index, leaf in enumerate(decoded.states):
-            memory.write(leaf, self._state.recall(index, natural_shape(leaf.ne)))
+        recalled = [self._state.recall(index, natural_shape(leaf.ne)) for index, leaf in enumerate(decoded.states)]
+        for leaf, value in zip(decoded.states, recalled, strict=True):
+            memory.write(leaf, value)
 
         values = {}
         for node in decoded.graph.nodes:
             values[node] = self._emit(node)
             self._name_after(node, values[node])
 
-        for index, leaf in enumerate(decoded.states):
-            self._state.replace(index, with_rank(memory.read(leaf), len(natural_shape(leaf.ne))))
         self._ports.output(LOGITS, memory.read(decoded.graph.output))
+        for index, leaf in enumerate(decoded.states):
+            replacement = as_value(with_rank(memory.read(leaf), rank(recalled[index])))
+            self._state.replace(index, replacement)
+            keep_transposed(recalled[index], replacement)
         return values
 
-    def _emit(self, node: Tensor) -> Value:
+    def _emit(self, node: Tensor) -> list[Value]:
         if node.op == Op.SET_ROWS and node.root in self._decoded.caches:
-            return self._append(node, self._decoded.caches[node.root])
+            return [self._append(node, self._decoded.caches[node.root])]
         if node.op in COPY_OPS:
             value = converted(self._memory.read(node.src[0]), element_type(node))
             self._memory.write(node, value, shaped_like=node.src[0])
-            return value
+            return [value]
+        operands = [self._operand(node, slot) for slot in range(len(node.src))]
         try:
-            value = translate(node.op, [self._memory.read(src) for src in node.src], node.attrs, self._context)
+            values = translate(
+                node.op, operands, node.attrs, self._context, lambda: self._ports.shapes.sizes(natural_shape(node.ne))
+            )
         except UnsupportedError as error:
             raise FrontendError(f"cannot translate {node!r}: {error}") from None
-        self._memory.write(node, value)
-        return value
+        self._memory.hold_results(node, values)
+        return values
+
+    def _operand(self, node: Tensor, slot: int) -> Value:
+        """Kernels take a weight without the spare axis."""
+        x, n_axes = node.src[slot], _MATRIX_READERS.get(node.op)
+        if slot == 0 and n_axes and x.root.data is not None and all(size == 1 for size in x.ne[n_axes:]):
+            return self._memory.read(x, View.of(x, n_axes))
+        return self._memory.read(x)
 
     def _append(self, write: Tensor, cache: KvCache) -> Value:
         """Keep the cache by heads, as attention reads it, so that reading it emits nothing."""
@@ -76,9 +95,9 @@ class Assembler:
         self._ports.shapes.observe(present, cache_shape(cache, n_kv))
         return present
 
-    def _name_after(self, source: Tensor, value: Value) -> None:
+    def _name_after(self, source: Tensor, values: list[Value]) -> None:
         """Name the nodes that a source node added, so that profiles and errors point back to it."""
-        pending = [as_value(value).get_node()]
+        pending = [as_value(value).get_node() for value in values]
         while pending:
             node = pending.pop()
             if node.get_instance_id() not in self._named and node.get_input_size():

@@ -113,7 +113,7 @@ def _data(leaf: Tensor) -> NDArray[np.uint8]:
 
 def _shape(leaf: Tensor) -> list[int]:
     shape: list[Any] = list(natural_shape(leaf.ne))
-    return shape[1:] if len(shape) == 3 else shape  # kernels take a matrix without the spare axis
+    return shape[1:] if len(shape) > 2 and shape[0] == 1 else shape  # kernels take matrices without the spare axis
 
 
 def _joined(arrays: list[NDArray[Any]], type: str, shape: list[int]) -> ov.Tensor:

@@ -5,11 +5,12 @@ from enum import StrEnum
 
 from ov_frontend.cgraph import Op
 from ov_frontend.decoder import Decoded, KvCache
-from ov_frontend.decoder.roles import Extent, Role
-from ov_frontend.errors import FrontendError
+from ov_frontend.decoder.batch import Extent
+from ov_frontend.decoder.roles import Embeddings, Role
 
 DYNAMIC_GRAPH = "openvino_model"  # the file name that OpenVINO GenAI looks for
 _MAX_DECODE_GRAPHS = 4
+_SHORT_CHUNK = 16  # for the end of a prompt that cannot be padded
 _PAGED_HEAD_ALIGNMENT = 16
 
 
@@ -28,7 +29,13 @@ class Interface:
     roles: tuple[Role, ...]
     caches: tuple[KvCache, ...]
     n_states: int  # recurrent ones
-    is_pageable: bool  # whether PagedAttention can take the place of all state
+    is_pageable: bool  # whether PagedAttention can take the place of all KV caches
+    is_batched: bool = False  # whether a stateless model takes several sequences at once
+    takes_padding: bool = True  # whether a static graph may be given fewer tokens than it has room for
+
+    @property
+    def embedding_width(self) -> int | None:
+        return next((role.width for role in self.roles if isinstance(role, Embeddings)), None)
 
     @property
     def static_chunk(self) -> int | None:
@@ -36,18 +43,26 @@ class Interface:
         return max((extent.n_tokens for extent in self.graphs.values() if extent), default=None)
 
 
-def describe(decoded: Decoded, mode: Mode, n_ctx: int, chunk: int) -> Interface:
+def describe(decoded: Decoded, mode: Mode, n_ctx: int, chunk: int, takes_padding: bool) -> Interface:
     caches = tuple(decoded.caches.values())
     graphs: dict[str, Extent | None] = {DYNAMIC_GRAPH: None}
     if mode is Mode.STATIC:
-        if decoded.states:
-            raise FrontendError("a static graph's padding would corrupt recurrent state; use another mode")
-        graphs = dict(_static_graphs(n_ctx, min(chunk, n_ctx), caches))
-    roles = tuple(dict.fromkeys(decoded.inputs.values()))
-    return Interface(mode, n_ctx, decoded.n_vocab, graphs, roles, caches, len(decoded.states), _is_pageable(decoded))
+        graphs = dict(_static_graphs(n_ctx, min(chunk, n_ctx), caches, takes_padding))
+    return Interface(
+        mode=mode,
+        n_ctx=n_ctx,
+        n_vocab=decoded.n_vocab,
+        graphs=graphs,
+        roles=tuple(dict.fromkeys(decoded.inputs.values())),
+        caches=caches,
+        n_states=len(decoded.states),
+        is_pageable=_is_pageable(decoded),
+        is_batched=mode is Mode.STATELESS and decoded.is_batchable,
+        takes_padding=takes_padding,
+    )
 
 
-def _static_graphs(n_ctx: int, chunk: int, caches: tuple[KvCache, ...]) -> dict[str, Extent]:
+def _static_graphs(n_ctx: int, chunk: int, caches: tuple[KvCache, ...], takes_padding: bool) -> dict[str, Extent]:
     def extent(n_tokens: int, n_kv: int, n_outputs: int) -> Extent:
         # Attention on NPU 4000 is reported wrong when one KV head has as many rows as it has elements.
         while any(cache.n_heads == 1 and cache.head_size == n_kv for cache in caches):
@@ -55,19 +70,17 @@ def _static_graphs(n_ctx: int, chunk: int, caches: tuple[KvCache, ...]) -> dict[
         return Extent(n_tokens, max(1, n_kv - n_tokens), n_outputs)
 
     # A step costs what its graph's window costs, however few rows are filled.
-    windows = [n_ctx >> halvings for halvings in reversed(range(_MAX_DECODE_GRAPHS))]
-    return {
-        "prefill": extent(chunk, n_ctx + chunk, 1),
-        "prefill_all_logits": extent(chunk, n_ctx + chunk, chunk),
-        **{f"decode_{window}": extent(1, window, 1) for window in windows if window >= chunk},
-    }
+    windows = [n_ctx >> halvings for halvings in reversed(range(_MAX_DECODE_GRAPHS if caches else 1))]
+    graphs = {"prefill": extent(chunk, n_ctx + chunk, 1), "prefill_all_logits": extent(chunk, n_ctx + chunk, chunk)}
+    if not takes_padding and chunk > _SHORT_CHUNK:
+        graphs["prefill_short"] = extent(_SHORT_CHUNK, n_ctx + _SHORT_CHUNK, _SHORT_CHUNK)
+    return graphs | {f"decode_{window}": extent(1, window, 1) for window in windows if window >= chunk}
 
 
 def _is_pageable(decoded: Decoded) -> bool:
     attentions = [node for node in decoded.graph.nodes if node.op == Op.FLASH_ATTN_EXT]
     return (
-        not decoded.states
-        and 0 < len(decoded.caches) == 2 * len(attentions)
+        0 < len(decoded.caches) == 2 * len(attentions)
         and all(len(node.src) == 4 and not node.attrs.get("logit_softcap") for node in attentions)
         and all(cache.head_size % _PAGED_HEAD_ALIGNMENT == 0 for cache in decoded.caches.values())
     )

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 from ov_frontend.cgraph import N_KV, N_OUTPUTS, N_TOKENS, Tensor
 from ov_frontend.decoder import Decoded
-from ov_frontend.decoder.roles import Extent
+from ov_frontend.decoder.batch import Extent
+from ov_frontend.decoder.roles import Embeddings
 from ov_translators import Context
 from ov_translators.toolkit import Value, ov
 
@@ -20,7 +21,7 @@ from .state import CallerState, ModelState
 @dataclass(frozen=True)
 class Lowered:
     model: ov.Model
-    values: dict[Tensor, Value]  # what each node of the graph became
+    values: dict[Tensor, list[Value]]  # what each node of the graph became
 
 
 def lower(
@@ -28,16 +29,19 @@ def lower(
     weights: Weights,
     mode: Mode,
     extent: Extent | None = None,
-    on_cpu: bool = True,
+    device: str = "CPU",
     cache_type: ov.Type = ov.Type.f32,
 ) -> Lowered:
     """`extent` fixes all sizes; `cache_type` is that of a cache which the caller keeps."""
     # The CPU fuses attention only with a cache of its own, and otherwise decomposes it wastefully.
-    context, shapes = Context(fuses_attention=mode is Mode.STATEFUL or not on_cpu), Shapes({})
+    context = Context(fuses_attention=mode is Mode.STATEFUL or device != "CPU", has_kernels=device != "NPU")
+    shapes = Shapes({})
     if extent:
         context.n_positions = n_kv = extent.n_past + extent.n_tokens
         shapes = Shapes({N_TOKENS: extent.n_tokens, N_KV: n_kv, N_OUTPUTS: extent.n_outputs})
-    ports = ServingPorts(shapes) if mode is Mode.STATEFUL else Ports(shapes)
+    ports = Ports(shapes, is_batched=not extent and decoded.is_batchable)
+    if mode is Mode.STATEFUL:
+        ports = ServingPorts(shapes, not any(isinstance(role, Embeddings) for role in decoded.inputs.values()))
     state = ModelState(ports) if mode is Mode.STATEFUL else CallerState(ports, cache_type)
     values = Assembler(decoded, ports, state, context).run(weights)
     return Lowered(ports.model(), values)

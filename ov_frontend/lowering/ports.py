@@ -19,21 +19,24 @@ def element_type(tensor: Tensor) -> ov.Type:
 class Ports:
     """Gives each role an input of its own, which the caller fills."""
 
-    def __init__(self, shapes: Shapes) -> None:
-        self.shapes = shapes
+    def __init__(self, shapes: Shapes, is_batched: bool = False) -> None:
+        self.shapes, self._is_batched = shapes, is_batched
         self.sinks: list[ov.Node] = []
         self._inputs: dict[str, ov.Node] = {}
         self._outputs: dict[str, ov.Node] = {}
 
     def partial_shape(self, shape: Shape) -> ov.PartialShape:
-        return self.shapes.partial(shape)
+        """Of a value that each sequence has its own of."""
+        partial = self.shapes.partial(shape)
+        return ov.PartialShape([-1, *list(partial)[1:]]) if self._is_batched and shape[0] == 1 else partial
 
     def feed(self, role: Role, leaf: Tensor) -> Value:
-        return self.input(role.name, element_type(leaf), View.of(leaf, role.rank).shape)
+        return self.input(role.name, element_type(leaf), View.of(leaf, role.rank).shape, role.is_per_sequence)
 
-    def input(self, name: str, type: ov.Type, shape: Shape) -> Value:
+    def input(self, name: str, type: ov.Type, shape: Shape, is_per_sequence: bool = True) -> Value:
         if name not in self._inputs:
-            self._inputs[name] = opset.parameter(self.partial_shape(shape), type, name=name)
+            partial = self.partial_shape(shape) if is_per_sequence else self.shapes.partial(shape)
+            self._inputs[name] = opset.parameter(partial, type, name=name)
             self._inputs[name].output(0).set_names({name})
             self.shapes.observe(self._inputs[name].output(0), shape)
         return self._inputs[name].output(0)

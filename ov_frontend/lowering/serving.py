@@ -6,51 +6,58 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ov_frontend.cgraph import N_KV, N_TOKENS, Tensor
-from ov_frontend.decoder.roles import MASKED, Mask, OutputIds, Positions, Role, StateCopy, TokenIds
-from ov_frontend.errors import FrontendError
+from ov_frontend.cgraph import N_KV, N_OUTPUTS, N_TOKENS, Tensor
+from ov_frontend.decoder.batch import Step
+from ov_frontend.decoder.roles import MASKED, Mask, OutputIds, PositionPlanes, Positions, Role, TokenIds
 from ov_translators.toolkit import Value, opset, ov
 from ov_translators.values import as_value, floats, integers
 
 from .ports import Ports
-from .shapes import Shape
-from .state import BEAM_INPUT
+from .shapes import Shapes
+from .state import BEAM_INPUT, PAST_STATE
 
 Inputs = dict[str, NDArray[Any]]
 
 UNPADDED_INPUT = "attention_mask"
 
 
-def serving_inputs(tokens: NDArray[Any], n_past: int) -> Inputs:
+def serving_inputs(step: Step) -> Inputs:
     """For one sequence."""
-    n_kv = n_past + len(tokens)
     return {
-        TokenIds.name: tokens[None].astype(np.int64),
-        Positions.name: np.arange(n_past, n_kv, dtype=np.int64)[None],
-        UNPADDED_INPUT: np.ones((1, n_kv), np.int64),
+        TokenIds.name: step.span.tokens[None].astype(np.int64),
+        Positions.name: step.span.planes[:1].astype(np.int64),
+        OutputIds.name: step.outputs,
+        UNPADDED_INPUT: np.ones((1, step.n_past + len(step.span)), np.int64),
         BEAM_INPUT: np.zeros(1, np.int32),
     }
 
 
 class ServingPorts(Ports):
-    """Derives each role from the standard inputs, for a batch of any size."""
+    """Derives what it can from the standard inputs, for a batch of any size. Other roles get their own."""
 
-    def partial_shape(self, shape: Shape) -> ov.PartialShape:
-        return ov.PartialShape([-1, *list(super().partial_shape(shape))[1:]])
+    def __init__(self, shapes: Shapes, is_text_only: bool) -> None:
+        super().__init__(shapes, is_batched=True)
+        self._is_text_only = is_text_only
 
     def feed(self, role: Role, leaf: Tensor) -> Value:
+        derived = self.derive(role)
+        return super().feed(role, leaf) if derived is None else derived
+
+    def derive(self, role: Role) -> Value | None:
         match role:
             case TokenIds() | Positions():
                 return as_value(opset.convert(self.input(role.name, ov.Type.i64, (1, N_TOKENS)), ov.Type.i32))
+            case PositionPlanes() if self._is_text_only:
+                positions = self.derive(Positions())
+                return as_value(opset.concat([positions] * 3 + [opset.subtract(positions, positions)], 1))
             case OutputIds():
                 ids = as_value(opset.range(integers(0), self._length(self._tokens), integers(1), ov.Type.i32))
-                ids.set_names({role.name})  # for `select_outputs`
+                ids.set_names({role.name})  # for `for_one_sequence`
+                self.shapes.observe(ids, (N_OUTPUTS,))
                 return ids
-            case StateCopy(n_slots):
-                return integers([range(n_slots)])
             case Mask(window):
                 return as_value(self._mask(window))
-        raise FrontendError(f"a stateful model cannot derive the input {role.name}; use another mode")
+        return None
 
     @cached_property
     def _tokens(self) -> Value:
@@ -79,13 +86,15 @@ class ServingPorts(Ports):
         return opset.select(opset.broadcast(visible, opset.shape_of(visible)), floats(0), floats(MASKED))
 
 
-def select_outputs(model: ov.Model, token_axis: int) -> None:
-    """Give a stateful model an input that picks the tokens whose logits it computes."""
+def for_one_sequence(model: ov.Model) -> None:
+    """Give a stateful model an input that picks the tokens whose logits it computes, and spare it needless copies."""
     ids = opset.parameter([-1], ov.Type.i32, name=OutputIds.name)
     values = (node.output(0) for node in model.get_ops() if node.get_type_name() == "Range")
-    every_token = next(value for value in values if OutputIds.name in value.get_names())
-    for gather in [port.get_node() for port in every_token.get_target_inputs()]:
-        gather.output(0).replace(opset.gather(gather.input_value(0), ids, token_axis).output(0))
+    next(value for value in values if OutputIds.name in value.get_names()).replace(ids.output(0))
     ids.output(0).set_names({OutputIds.name})
     model.add_parameters([ids])
+    for node in model.get_ops():
+        if node.get_type_name() == "ReadValue" and node.get_variable_id().startswith(PAST_STATE):
+            for port in node.output(0).get_target_inputs():  # which orders it by beam
+                port.get_node().output(0).replace(node.output(0))
     model.validate_nodes_and_infer_types()

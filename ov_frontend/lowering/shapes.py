@@ -8,7 +8,7 @@ from ov_frontend.cgraph.sizes import Polynomial, substitute, symbol, terms
 from ov_frontend.cgraph.tensor import MAX_DIMS
 from ov_frontend.errors import FrontendError
 from ov_translators.toolkit import Value, opset, ov
-from ov_translators.values import as_value, integers
+from ov_translators.values import Sizes, as_value, integers, vector
 
 Shape = tuple[Size, ...]  # in OpenVINO's order: the outermost axis first
 
@@ -37,11 +37,11 @@ class Shapes:
         for axis, size in enumerate(shape):
             self._axes.setdefault(size, (value, axis))
 
-    def vector(self, sizes: Sequence[Size]) -> Value:
-        bound = [self.bind(size) for size in sizes]
-        if all(isinstance(size, int) for size in bound):
-            return integers(bound)  # type: ignore[arg-type]
-        return opset.concat([self._evaluate(size) for size in bound], 0)
+    def sizes(self, shape: Sequence[Size]) -> Sizes:
+        return [size if isinstance(size, int) else self._evaluate(size) for size in map(self.bind, shape)]
+
+    def vector(self, shape: Sequence[Size]) -> Value:
+        return vector(self.sizes(shape))
 
     def reshape(self, value: Value, old: Shape, new: Shape) -> Value:
         if old == new:
@@ -56,8 +56,6 @@ class Shapes:
         return opset.reshape(value, self.vector(pattern), special_zero=keeps_spare_axis)
 
     def _evaluate(self, size: Size) -> Value:
-        if isinstance(size, int):
-            return integers([size])
         products = [reduce(opset.multiply, map(self._measure, names), integers([n])) for names, n in terms(size)]
         return reduce(opset.add, products)
 

@@ -1,19 +1,19 @@
 """Who keeps the state between evaluations: the OpenVINO model, or its caller."""
 
 from abc import ABC, abstractmethod
-
-import numpy as np
+from collections.abc import Sequence
 
 from ov_frontend.cgraph import Size
 from ov_frontend.decoder import KvCache
 from ov_translators.toolkit import Value, opset, ov
-from ov_translators.values import as_value, converted, floats, integers
+from ov_translators.values import as_value, converted, floats, integers, length
 
 from .ports import Ports
 from .shapes import Shape
 
 ROW_AXIS = 2  # of a cache, which is [batch, heads, rows, head size]
 BEAM_INPUT = "beam_idx"
+PAST_STATE = "past_state"
 
 
 def cache_shape(cache: KvCache, n_rows: Size) -> Shape:
@@ -30,7 +30,7 @@ def present_name(cache: KvCache) -> str:
 
 def state_names(index: int) -> tuple[str, str]:
     """Of a recurrent state's input and output."""
-    return f"past_state.{index}", f"present_state.{index}"
+    return f"{PAST_STATE}.{index}", f"present_state.{index}"
 
 
 class StateOwner(ABC):
@@ -58,23 +58,27 @@ class ModelState(StateOwner):
         self._recurrent: dict[int, ov.op.util.Variable] = {}
 
     def append(self, cache: KvCache, rows: Value, n_past: Size) -> Value:
-        beams = self._ports.input(BEAM_INPUT, ov.Type.i32, (1,))
         shape = self._ports.partial_shape(cache_shape(cache, n_past))
         shape[ROW_AXIS] = ov.Dimension.dynamic()
         variable = _variable(past_name(cache) + present_name(cache), shape)
-        no_rows = opset.concat([opset.shape_of(beams), integers([cache.n_heads, 0, cache.head_size])], 0)
-        past = opset.read_value(opset.broadcast(floats(0), no_rows), variable)
-        present = opset.concat([opset.gather(past, beams, integers(0)), rows], ROW_AXIS)
+        present = opset.concat([self._read(variable, [cache.n_heads, 0, cache.head_size]), rows], ROW_AXIS)
         self._ports.sinks.append(opset.assign(present, variable))
         return present
 
     def recall(self, index: int, shape: Shape) -> Value:
-        self._recurrent[index] = _variable("".join(state_names(index)), ov.PartialShape(shape))
-        return as_value(opset.read_value(floats(np.zeros(shape)), self._recurrent[index]))
+        self._recurrent[index] = _variable("".join(state_names(index)), self._ports.partial_shape(shape))
+        return self._read(self._recurrent[index], shape[1:])
 
     def replace(self, index: int, value: Value) -> None:
         node = opset.convert(value, ov.Type.f32)  # Assign takes a node, not one of its outputs
         self._ports.sinks.append(opset.assign(node, self._recurrent[index]))
+
+    def _read(self, variable: ov.op.util.Variable, first_shape: Sequence[Size]) -> Value:
+        beams = self._ports.input(BEAM_INPUT, ov.Type.i32, (1,))
+        zeros = opset.broadcast(
+            floats(0), opset.concat([opset.shape_of(beams), self._ports.shapes.vector(first_shape)], 0)
+        )
+        return as_value(opset.gather(opset.read_value(zeros, variable), beams, integers(0)))
 
 
 class CallerState(StateOwner):
@@ -100,3 +104,25 @@ def _variable(name: str, shape: ov.PartialShape) -> ov.op.util.Variable:
     info = ov.op.util.VariableInfo()
     info.variable_id, info.data_type, info.data_shape = name, ov.Type.f32, shape
     return ov.op.util.Variable(info)
+
+
+def keep_transposed(recalled: Value, replacement: Value) -> None:
+    """A state that is transposed when read and again when written may as well be kept that way."""
+
+    def readers(value: Value) -> list[ov.Node]:
+        return [port.get_node() for port in value.get_target_inputs() if port.get_node().get_type_name() != "ShapeOf"]
+
+    def swaps_a_square(node: ov.Node) -> bool:
+        is_swap = node.get_type_name() == "Transpose" and list(node.input_value(1).get_node().data) == [0, 1, 3, 2]
+        return is_swap and length(node, 2) == length(node, 3)
+
+    after, before = readers(recalled), replacement.get_node()
+    while len(after) == 1 and after[0].get_type_name() == "Reshape":
+        after = readers(after[0].output(0))
+    while before.get_type_name() == "Reshape" and len(readers(before.output(0))) <= 1:
+        before = before.input_value(0).get_node()
+    if len(after) != 1 or len(readers(before.output(0))) != 1:
+        return
+    if swaps_a_square(after[0]) and swaps_a_square(before) and length(after[0], 3) == length(before, 3):
+        for transpose in (after[0], before):
+            transpose.output(0).replace(transpose.input_value(0))

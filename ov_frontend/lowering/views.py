@@ -45,6 +45,13 @@ class View:
         """An axis of 1 has no bearing on where elements lie."""
         return [axis for axis in self.axes if axis.size != 1]
 
+    @property
+    def end(self) -> Size:
+        return self.offset + 1 + sum((size - 1) * stride for size, stride in self.axes)
+
+    def at(self, offset: Size) -> View:
+        return View(self.axes, offset)
+
     def in_memory_order(self) -> list[Axis]:
         return sorted(self.long_axes, key=lambda axis: -magnitude(axis.stride))
 
@@ -66,7 +73,9 @@ class Held:
 def resolve(held: Held, view: View, shapes: Shapes) -> Value:
     """The elements of `view`. A step that would change nothing is not emitted."""
     padded = [(1,) * (MAX_DIMS - len(v.axes)) + v.shape for v in (held.view, view)]
-    if view.offset == 0 and held.view.long_axes == view.long_axes and padded[0] == padded[1]:
+    is_same = view.offset == 0 and held.view.long_axes == view.long_axes and padded[0] == padded[1]
+    n_extra_axes = len(held.view.axes) - len(view.axes)
+    if is_same and (n_extra_axes == 0 or (n_extra_axes > 0 and view.shape[0] == 1)):
         return held.value
     array = _Array(held.value, held.view.shape, shapes)
     if view.offset == 0 and held.view.in_memory_order() == view.in_memory_order():
@@ -77,8 +86,10 @@ def resolve(held: Held, view: View, shapes: Shapes) -> Value:
         array = _Array(array.arrange(held.view.long_axes, memory_order), memory_order.shape, shapes)
     slices = _plan_slices(product(array.shape), view)
     if slices is None:
-        flat = shapes.reshape(array.value, array.shape, (product(array.shape),))
-        return opset.gather(flat, element_indices(view, shapes), integers(0))
+        row = shapes.reshape(array.value, array.shape, (1, product(array.shape)))
+        if view.shape[0] == 1:
+            return opset.gather(row, element_indices(View(view.axes[1:], view.offset), shapes), integers(1))
+        return opset.squeeze(opset.gather(row, element_indices(view, shapes), integers(1)), integers([0]))
     for step in slices:
         array.slice(step)
     return array.arrange(view.in_memory_order(), view)

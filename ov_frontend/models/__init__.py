@@ -4,10 +4,11 @@ from collections.abc import Callable
 
 from ov_frontend.cgraph import Graph, Tensor
 from ov_frontend.errors import FrontendError
+from ov_frontend.options import Options
 from ov_frontend.weights.blocks import is_readable
 from ov_frontend.weights.gguf_file import GgufFile
 
-from . import gemma3, llama, phi3, qwen2, qwen3
+from . import gemma3, llama, phi3, qwen2, qwen3, qwen3next, qwen3vl, qwen35
 from .tensors import is_auxiliary
 from .transformer import Transformer
 
@@ -17,6 +18,12 @@ BUILDERS: dict[str, Callable[[Transformer], Tensor]] = {
     "phi3": phi3.forward,
     "qwen2": qwen2.forward,
     "qwen3": qwen3.forward,
+    "qwen35": qwen35.forward,
+    "qwen35moe": qwen35.forward,
+    "qwen3moe": qwen3.forward,
+    "qwen3next": qwen3next.forward,
+    "qwen3vl": qwen3vl.forward,
+    "qwen3vlmoe": qwen3vl.forward,
 }
 
 
@@ -24,7 +31,9 @@ def check_supported(file: GgufFile) -> None:
     """Name, at once and from the header alone, everything that keeps a model from running."""
     name = file.paths[0].name
     if file.metadata.text("general.type", "") == "adapter":
-        raise FrontendError(f"{name} is a LoRA adapter, not a model; merge it with llama-export-lora")
+        raise FrontendError(f"{name} is a LoRA adapter, not a model; give the model, and this file with --lora")
+    if file.architecture == "controlvector":
+        raise FrontendError(f"{name} is a control vector; give the model, and this file with --control-vector")
     if file.architecture == "clip":
         raise FrontendError(f"{name} is a multimodal projector; give the language model that goes with it")
     if not file.tensors:
@@ -33,8 +42,8 @@ def check_supported(file: GgufFile) -> None:
     problems = []
     if file.architecture not in BUILDERS:
         problems.append(f"the architecture {file.architecture!r} (supported: {', '.join(BUILDERS)})")
-    elif file.metadata.under(file.architecture).integer("expert_count", 0):
-        problems.append(f"a mixture of experts in the architecture {file.architecture!r}")
+    elif file.metadata.under(file.architecture).integer("expert_group_count", 0) > 1:
+        problems.append(f"groups of experts in the architecture {file.architecture!r}")
     if not file.metadata.under(file.architecture).flag("attention.causal", True):
         problems.append("non-causal attention, as an embedding model has")
     if any(key.startswith("prism.hadamard.") for key in file.metadata.values):
@@ -55,7 +64,7 @@ def depends_on_context(file: GgufFile) -> bool:
     return "rope_factors_long.weight" in file.tensors
 
 
-def build(file: GgufFile, n_ctx: int) -> Graph:
+def build(file: GgufFile, n_ctx: int, options: Options | None = None) -> Graph:
     check_supported(file)
-    model = Transformer(file, n_ctx)
+    model = Transformer(file, n_ctx, options or Options())
     return model.graph(BUILDERS[file.architecture](model))

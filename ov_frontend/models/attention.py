@@ -6,9 +6,8 @@ from ov_frontend.cgraph import N_KV, N_TOKENS, Tensor, ops
 class CachedAttention:
     """Stores each layer's keys and values, and attends to all that are stored."""
 
-    def __init__(self, n_ctx: int) -> None:
-        self.writes: list[Tensor] = []
-        self._n_ctx = n_ctx
+    def __init__(self, n_ctx: int, writes: list[Tensor]) -> None:
+        self._n_ctx, self._writes = n_ctx, writes
         self._slots = ops.input_("kv_idxs", "I64", [N_TOKENS])
         self._masks: dict[int | None, Tensor] = {}
 
@@ -26,5 +25,5 @@ class CachedAttention:
         width = head_size * n_heads
         cache = ops.state(name, "F16", [width, self._n_ctx])
         rows = ops.view(x, [width, N_TOKENS], [1, x.nb[2]])
-        self.writes.append(ops.named(name, ops.set_rows(cache, rows, self._slots)))
+        self._writes.append(ops.named(name, ops.set_rows(cache, rows, self._slots)))
         return ops.view(cache, [head_size, n_heads, N_KV], [1, head_size, width])

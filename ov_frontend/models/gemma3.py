@@ -18,14 +18,14 @@ def forward(model: Transformer) -> Tensor:
     is_27b = len(model.layers) == _LAYERS_OF_27B
     scale = 1 / math.sqrt(model.width // model.layers[0].n_heads if is_27b else model.key_size)
 
-    x = ops.scale(model.embed(), math.sqrt(model.width))
+    x = model.embed(scale=math.sqrt(model.width))
     for layer, window in zip(model.layers, _windows(model), strict=True):
         rope = local_rope if window else global_rope
         q, k, v = layer.qkv(layer.norm("attn_norm", x))
         q, k = rope(layer.norm("attn_q_norm", q)), rope(layer.norm("attn_k_norm", k))
         attended = layer.attend(q, k, v, scale=scale, window=window)
         x = layer.add_attended(x, layer.norm("post_attention_norm", attended))
-        x = ops.add(x, layer.norm("post_ffw_norm", layer.feed_forward("GEGLU", layer.norm("ffn_norm", x))))
+        x = layer.add_output(x, layer.norm("post_ffw_norm", layer.feed_forward("GEGLU", layer.norm("ffn_norm", x))))
     logits = model.head(x)
     if cap := model.keys.number("final_logit_softcapping", 0.0):
         logits = ops.scale(ops.unary("TANH", ops.scale(logits, 1 / cap)), cap)

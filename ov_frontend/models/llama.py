@@ -1,7 +1,8 @@
-"""Llama, and the many models that share its architecture: Mistral, SmolLM2, TinyLlama."""
+"""Llama, and the many models that share its architecture: Mistral, Mixtral, SmolLM2, TinyLlama."""
 
-from ov_frontend.cgraph import Tensor, ops
+from ov_frontend.cgraph import Tensor
 
+from .experts import dense_or_experts
 from .transformer import Transformer
 
 
@@ -11,5 +12,5 @@ def forward(model: Transformer, rope_mode: str = "NORMAL") -> Tensor:
     for layer in model.layers:
         q, k, v = layer.qkv(layer.norm("attn_norm", x))
         x = layer.add_attended(x, layer.attend(rope(q), rope(k), v))
-        x = ops.add(x, layer.feed_forward("SWIGLU", layer.norm("ffn_norm", x)))
+        x = layer.add_output(x, dense_or_experts(layer, layer.norm("ffn_norm", x)))
     return model.head(x)

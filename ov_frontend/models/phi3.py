@@ -15,5 +15,5 @@ def forward(model: Transformer) -> Tensor:
         q, k, v = layer.qkv(layer.norm("attn_norm", x))
         x = layer.add_attended(x, layer.attend(rope(q), rope(k), v))
         gate_and_up = layer.linear("ffn_up", layer.norm("ffn_norm", x), 2 * layer.n_ff)
-        x = ops.add(x, layer.linear("ffn_down", ops.glu("SWIGLU", gate_and_up), model.width))
+        x = layer.add_output(x, layer.linear("ffn_down", ops.glu("SWIGLU", gate_and_up), model.width))
     return model.head(x)

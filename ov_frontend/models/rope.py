@@ -20,6 +20,7 @@ class RopeAttributes:
     ext_factor: float
     attn_factor: float
     n_ctx_orig: int
+    sections: tuple[int, ...]
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,17 @@ def read_attributes(keys: Metadata, mode: str, head_size: int) -> RopeAttributes
         ext_factor=float(scaling == "yarn"),
         attn_factor=keys.number("rope.scaling.attn_factor", 1.0),
         n_ctx_orig=keys.integer("rope.scaling.original_context_length", 0) or keys.integer("context_length"),
+        sections=_read_sections(keys) if mode in ("MROPE", "IMROPE") else (),
     )
+
+
+def _read_sections(keys: Metadata) -> tuple[int, ...]:
+    if keys.text("rope.section_order", "tyxz") != "tyxz":
+        raise FrontendError("rope.section_order must be tyxz in this architecture")
+    sections = keys.integers("rope.dimension_sections")
+    if len(sections) not in (3, 4) or not any(sections[:3]):  # Ollama leaves the fourth out
+        raise FrontendError(f"rope.dimension_sections is {sections[:8]}; it must be 3 or 4 counts, not all zero")
+    return (*sections, 0)[:4]
 
 
 def read_factors(tensors: FileTensors, attributes: RopeAttributes, n_ctx: int) -> Tensor | None:

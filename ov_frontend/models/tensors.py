@@ -1,6 +1,7 @@
 """A file's tensors as weights of a graph."""
 
 import re
+from collections.abc import Container
 
 from ov_frontend.cgraph import Size, Tensor, ops
 from ov_frontend.cgraph.tensor import pad_dims
@@ -20,8 +21,8 @@ def is_auxiliary(name: str) -> bool:
 class FileTensors:
     """Checks each tensor's shape, and that none is overlooked."""
 
-    def __init__(self, file: GgufFile) -> None:
-        self._stored = file.tensors
+    def __init__(self, file: GgufFile, owner: str = "the model") -> None:
+        self._stored, self._owner = file.tensors, owner
         self._weights: dict[str, Tensor] = {}
 
     def __contains__(self, name: str) -> bool:
@@ -30,14 +31,14 @@ class FileTensors:
     def required(self, name: str, *ne: Size | None) -> Tensor:
         """An axis given as None may have any size."""
         if name not in self:
-            raise FrontendError(f"the model lacks the tensor {name}; download or convert it again")
+            raise FrontendError(f"{self._owner} lacks the tensor {name}; download or convert it again")
         stored = self._stored[name]
         sizes = zip(ne, pad_dims(stored.ne), strict=False)
         expected = [max(actual, 1) if size is None else size for size, actual in sizes]  # type: ignore[type-var]
         if pad_dims(expected) != pad_dims(stored.ne):
             raise FrontendError(
-                f"the tensor {name} has the shape {list(stored.ne)} and the metadata implies {expected}; "
-                "convert the model again"
+                f"the tensor {name} has the shape {list(stored.ne)} and the model's metadata implies {expected}; "
+                f"convert {self._owner} again"
             )
         if name not in self._weights:
             assert stored.data is not None, "check_supported refuses unknown types"
@@ -47,7 +48,12 @@ class FileTensors:
     def optional(self, name: str, *ne: Size) -> Tensor | None:
         return self.required(name, *ne) if name in self else None
 
-    def check_all_used(self, draft_layers: range) -> None:
+    def ignore(self, name: str) -> None:
+        """For a tensor that another makes redundant."""
+        if name in self:
+            self.required(name, *self._stored[name].ne)
+
+    def check_all_used(self, draft_layers: Container[int] = ()) -> None:
         def is_draft(name: str) -> bool:
             layer = _LAYER.match(name)
             return layer is not None and int(layer[1]) in draft_layers
@@ -56,6 +62,6 @@ class FileTensors:
         if unused:
             more = f" and {len(unused) - 3} more" if len(unused) > 3 else ""
             raise FrontendError(
-                f"the model has tensors that its architecture does not use: {', '.join(unused[:3])}{more}; "
+                f"{self._owner} has tensors that the architecture does not use: {', '.join(unused[:3])}{more}; "
                 "it is a variant that is not supported"
             )

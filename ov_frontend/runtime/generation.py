@@ -8,7 +8,7 @@ from ov_frontend.text.stream import cut_at_stop, decode_stream
 from ov_frontend.text.tokenizer import Tokenizer
 
 from .sampling import Sampler
-from .sequence import TokenSequence
+from .sequence import Sequences
 
 
 class Generation(Iterator[str]):
@@ -16,7 +16,7 @@ class Generation(Iterator[str]):
 
     def __init__(
         self,
-        sequence: TokenSequence,
+        sequences: Sequences,
         tokenizer: Tokenizer,
         prompt: list[int],
         sampler: Sampler,
@@ -28,8 +28,8 @@ class Generation(Iterator[str]):
         self.finish_reason: Literal["stop", "length"] | None = None
         self.n_prefilled = 0  # prompt tokens that were not in the cache
         self.prefill_seconds = self.decode_seconds = 0.0
-        self._sequence, self._end_tokens, self._sampler = sequence, tokenizer.end_tokens, sampler
-        room = sequence.n_ctx - len(prompt) + 1  # the last token is never evaluated
+        self._sequences, self._end_tokens, self._sampler = sequences, tokenizer.end_tokens, sampler
+        room = sequences.n_ctx - len(prompt) + 1  # the last token is never evaluated
         self._limit = room if max_tokens is None else min(room, max_tokens)
         self._pieces = cut_at_stop(decode_stream(map(tokenizer.piece, self._sample())), stop)
 
@@ -45,8 +45,8 @@ class Generation(Iterator[str]):
             start = time.perf_counter()
             history = self.prompt + self.tokens
             # Between two steps, another generation may have used the sequence.
-            new = self._sequence.rewind_for(history)
-            token = self._sampler.pick(self._sequence.extend(new)[0], history)
+            new = self._sequences.rewind_for(history)
+            token = self._sampler.pick(self._sequences.continue_with(new), history)
             if self.tokens:
                 self.decode_seconds += time.perf_counter() - start
             else:

@@ -1,68 +1,132 @@
-"""One sequence of tokens, evaluated incrementally."""
+"""Sequences, evaluated incrementally."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from ov_frontend.decoder.batch import Span, Step
 from ov_frontend.errors import FrontendError
 from ov_frontend.lowering.interface import Interface
 
-from .runner import Logits, Runner, Tokens
+from .history import History
+from .prompts import checked_tokens
+from .runner import Logits, Runner
+from .snapshots import Snapshots
+
+MAX_SLOTS = 256
+_RETRACTABLE = 6  # the next turn's prompt often differs in the last few tokens of this one
 
 
-class TokenSequence:
+class _Slot:
+    def __init__(self) -> None:
+        self.history, self.snapshots = History(), Snapshots()
+        self.n_run = 0  # less than the history holds, after a recurrent model is rewound
+
+
+class Sequences:
+    """One in each slot."""
+
     def __init__(self, runner: Runner, interface: Interface, n_ctx: int) -> None:
-        self.tokens: list[int] = []
         self.n_ctx = n_ctx
         self._runner, self._interface = runner, interface
+        self._slots: dict[int, _Slot] = defaultdict(_Slot)
 
-    def extend(self, tokens: Sequence[int], all_logits: bool = False) -> Logits:
-        """Logits for the last of the new tokens, or for each."""
-        pending = self._checked(tokens, len(self.tokens))
-        rows: list[Logits] = []
-        while len(pending):
-            size = self._runner.step_size(len(pending))
-            outputs = np.arange(0 if all_logits else size - 1, size, dtype=np.int32)
-            logits = self._step(pending[:size], outputs)
-            rows = [*rows, logits] if all_logits else [logits]
-            pending = pending[size:]
-        return rows[0] if len(rows) == 1 else np.concatenate(rows)
+    def history(self, slot: int) -> History:
+        if not (isinstance(slot, int | np.integer) and 0 <= slot < MAX_SLOTS):
+            raise FrontendError(f"a slot is an integer from 0 to {MAX_SLOTS - 1}, not {slot!r}")
+        if slot and not self._runner.has_slots:
+            raise FrontendError("a stateful model has only slot 0; load it in stateless or static mode for more")
+        return self._slots[slot].history
+
+    def text(self, tokens: Sequence[int] | None, slot: int = 0) -> Span:
+        history = self.history(slot)
+        return Span.of_text(checked_tokens(tokens, self._interface), history.position_after(len(history)))
+
+    def extend(self, spans: Mapping[int, Span], all_logits: bool = False, is_text: bool = True) -> dict[int, Logits]:
+        """Logits for the last token of each span, or for each token."""
+        for slot, span in spans.items():
+            self._check_room(max(len(self.history(slot)) + len(span), int(span.planes.max()) + 1))
+        try:
+            for slot, span in spans.items():
+                self._catch_up(slot)
+                self._keep_snapshot(slot, is_landmark=len(span) > 1)
+                self.history(slot).add(span, is_text)
+            return self._run(spans, all_logits)
+        except BaseException:  # an interrupt included: the state may be half written
+            for slot in spans:
+                self.rewind(slot, 0)
+            raise
+
+    def rewind(self, slot: int, length: int) -> None:
+        history, kept = self.history(slot), self._slots[slot]
+        if not (isinstance(length, int | np.integer) and 0 <= length <= len(history)):
+            raise FrontendError(f"cannot rewind to {length!r} tokens: the sequence has {len(history)}")
+        history.truncate(length)
+        if length < kept.n_run:
+            kept.n_run, states = kept.snapshots.rewind(length) if self._interface.n_states else (length, None)
+            if states:
+                self._runner.restore_states(slot, states)
+        if not length:
+            self._runner.release(slot)
 
     def rewind_for(self, tokens: list[int]) -> list[int]:
-        """Keep the start that this sequence shares with `tokens`. Returns the rest: at least one token."""
-        if tokens[:-1] == self.tokens:
-            return tokens[-1:]
-        self._checked(tokens, 0)
-        pairs = enumerate(zip(self.tokens, tokens[:-1], strict=False))
-        n_shared = next((i for i, (a, b) in pairs if a != b), min(len(self.tokens), len(tokens) - 1))
-        if self._interface.n_states and n_shared < len(self.tokens):  # recurrent state has no way back
-            n_shared = 0
-        del self.tokens[n_shared:]
-        return tokens[n_shared:]
+        """Keep the start that slot 0 shares with `tokens`. Returns the rest: at least one token."""
+        history = self.history(0)
+        if tokens[:-1] != history.tokens:
+            self._check_room(len(checked_tokens(tokens, self._interface)))
+            self.rewind(0, history.n_shared_with(tokens[:-1]))
+        return tokens[len(history) :]
 
-    def _step(self, tokens: Tokens, outputs: Tokens) -> Logits:
-        try:
-            logits = self._runner.run(tokens, len(self.tokens), outputs)
-            if not np.isfinite(logits).all():
-                raise FrontendError(
-                    "the model produced NaN or infinite logits; its weights may be damaged, "
-                    "or its values too large for this device (try --device CPU)"
-                )
-            self.tokens += tokens.tolist()
-        except BaseException:  # an interrupt included: the state may be half written
-            self.tokens.clear()
-            raise
+    def continue_with(self, tokens: list[int]) -> Logits:
+        """The logits after a prompt, or after a token of its reply."""
+        is_worth_a_snapshot = self._interface.n_states and len(tokens) > _RETRACTABLE
+        if is_worth_a_snapshot and not self._interface.static_chunk:
+            self.extend({0: self.text(tokens[:-_RETRACTABLE])})
+            tokens = tokens[-_RETRACTABLE:]
+        logits: Logits = self.extend({0: self.text(tokens)})[0][0]
         return logits
 
-    def _checked(self, tokens: Sequence[int], n_past: int) -> Tokens:
-        ids, n_vocab = np.asarray(tokens), self._interface.n_vocab
-        if ids.ndim != 1 or not ids.size or ids.dtype.kind not in "iu":
-            raise FrontendError("expected a flat list of one or more token ids")
-        if (outside := ids[(ids < 0) | (ids >= n_vocab)]).size:
-            raise FrontendError(f"the token id {outside[0]} is outside the model's vocabulary of {n_vocab}")
-        if n_past + len(ids) > self.n_ctx:
+    def _check_room(self, length: int) -> None:
+        if length > self.n_ctx:
             raise FrontendError(
-                f"{n_past + len(ids)} tokens do not fit the context of {self.n_ctx}; "
+                f"{length} tokens do not fit the context of {self.n_ctx}; "
                 "shorten the text or raise the context size (-c)"
             )
-        return ids.astype(np.int32)
+
+    def _catch_up(self, slot: int) -> None:
+        kept = self._slots[slot]
+        while kept.n_run < len(kept.history):
+            self._run({slot: kept.history.span_from(kept.n_run)}, all_logits=False)
+
+    def _keep_snapshot(self, slot: int, is_landmark: bool) -> None:
+        kept = self._slots[slot]
+        if self._interface.n_states and kept.snapshots.is_due(kept.n_run, is_landmark):
+            kept.snapshots.add(kept.n_run, self._runner.save_states(slot))
+
+    def _run(self, spans: Mapping[int, Span], all_logits: bool) -> dict[int, Logits]:
+        pending = dict(spans)
+        rows: dict[int, list[Logits]] = {slot: [] for slot in spans}
+        while pending:
+            slots = sorted(pending)[: self._runner.chunk if self._runner.is_batched else 1]
+            shortest = min(len(pending[slot]) for slot in slots)
+            size = self._runner.step_size(min(shortest, self._runner.chunk // len(slots)) if slots[1:] else shortest)
+            outputs = np.arange(0 if all_logits else size - 1, size, dtype=np.int32)
+            logits = self._step({slot: Step(pending[slot][:size], self._slots[slot].n_run, outputs) for slot in slots})
+            for slot, new in zip(slots, logits, strict=True):
+                rows[slot] = [*rows[slot], new] if all_logits else [new]
+            pending = {slot: span[size:] if slot in slots else span for slot, span in pending.items()}
+            pending = {slot: span for slot, span in pending.items() if len(span)}
+        return {slot: parts[0] if len(parts) == 1 else np.concatenate(parts) for slot, parts in rows.items()}
+
+    def _step(self, steps: Mapping[int, Step]) -> Logits:
+        for slot, step in steps.items():
+            self._keep_snapshot(slot, is_landmark=False)
+            self._slots[slot].n_run += len(step.span)
+        logits = self._runner.run(steps)
+        if not np.isfinite(logits).all():
+            raise FrontendError(
+                "the model produced NaN or infinite logits; its weights may be damaged, "
+                "or its values too large for this device (try --device CPU)"
+            )
+        return logits

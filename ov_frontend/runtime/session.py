@@ -1,41 +1,45 @@
 """A loaded model."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, cached_property
 from typing import Any
+
+from numpy.typing import ArrayLike
 
 from ov_frontend.devices.compiler import Compiler
 from ov_frontend.errors import FrontendError
 from ov_frontend.lowering.interface import DYNAMIC_GRAPH, Interface, Mode
 from ov_frontend.lowering.program import Program
+from ov_frontend.lowering.serving import for_one_sequence
 from ov_frontend.options import DEFAULT_BATCH, Sampling
 from ov_frontend.text.chat import ChatTemplate, Message
 from ov_frontend.text.tokenizer import Tokenizer
 from ov_frontend.text.vocabulary import Vocabulary
 
+from .fed import FedRunner
 from .generation import Generation
-from .host_cache import HostCacheRunner
 from .paged import PagedRunner, make_paged
+from .prompts import multimodal_span
 from .runner import Logits, Runner
 from .sampling import Sampler
-from .sequence import TokenSequence
-from .variables import VariableRunner, make_selective
+from .sequence import Sequences
+from .variables import VariableRunner
 
 
 class Session:
-    """One sequence on one device. Not for use from several threads at once."""
+    """A model on a device, with a sequence in each slot. Not for use from several threads at once."""
 
     def __init__(self, program: Program, compiler: Compiler, n_ctx: int, batch: int | None) -> None:
         self.device, self.mode, self.n_ctx = compiler.device, program.interface.mode, n_ctx
-        self.n_vocab = program.interface.n_vocab
-        self._metadata, self._compiler = program.metadata, compiler
+        self.n_vocab, self.embedding_width = program.interface.n_vocab, program.interface.embedding_width
+        self._metadata, self._compiler, self._interface = program.metadata, compiler, program.interface
         # Building a large tokenizer takes about as long as compiling, which leaves a core free.
         background = ThreadPoolExecutor(1)
         self._tokenizer = background.submit(lambda: Tokenizer(Vocabulary.read(program.metadata)))
         background.shutdown(wait=False)
         runner = _start_runner(program.interface, compiler, n_ctx, batch or DEFAULT_BATCH)
-        self._sequence = TokenSequence(runner, program.interface, n_ctx)
+        self._sequences = Sequences(runner, program.interface, n_ctx)
 
     @property
     def cache_hit(self) -> bool | None:
@@ -50,12 +54,37 @@ class Session:
     def has_chat_template(self) -> bool:
         return ChatTemplate.KEY in self._metadata
 
-    def eval(self, tokens: Sequence[int], all_logits: bool = False) -> Logits:
-        """Continue the sequence. Returns `[1, n_vocab]` for the last token, or a row for each token."""
-        return self._sequence.extend(tokens, all_logits)
+    def eval(
+        self,
+        tokens: Sequence[int] | None = None,
+        all_logits: bool = False,
+        *,
+        embeddings: ArrayLike | None = None,
+        positions: ArrayLike | None = None,
+        slot: int = 0,
+    ) -> Logits:
+        """Continue a sequence. Returns `[1, n_vocab]` for the last token, or a row for each token."""
+        if embeddings is None and positions is None:
+            return self._sequences.extend({slot: self._sequences.text(tokens, slot)}, all_logits)[slot]
+        history = self._sequences.history(slot)
+        span = multimodal_span(tokens, embeddings, positions, history.position_after(len(history)), self._interface)
+        return self._sequences.extend({slot: span}, all_logits, is_text=False)[slot]
 
-    def reset(self) -> None:
-        self._sequence.tokens.clear()
+    def eval_batch(self, tokens: Mapping[int, Sequence[int]], all_logits: bool = False) -> dict[int, Logits]:
+        """Continue the sequences in several slots, which a stateless model does together."""
+        return self._sequences.extend(
+            {slot: self._sequences.text(new, slot) for slot, new in tokens.items()}, all_logits
+        )
+
+    def n_tokens(self, slot: int = 0) -> int:
+        return len(self._sequences.history(slot))
+
+    def rewind(self, n_tokens: int, slot: int = 0) -> None:
+        """Keep only the first `n_tokens` of a sequence."""
+        self._sequences.rewind(slot, n_tokens)
+
+    def reset(self, slot: int = 0) -> None:
+        self.rewind(0, slot)
 
     def generate(
         self,
@@ -77,9 +106,9 @@ class Session:
         tokens = self._encode(prompt, raw)
         if not tokens:
             raise FrontendError("the prompt is empty; give some text")
-        self._sequence.rewind_for(tokens)  # refuses a prompt that is too long now, not at the first piece
+        self._sequences.rewind_for(tokens)  # refuses a prompt that is too long now, not at the first piece
         stop = [stop] if isinstance(stop, str) else stop
-        return Generation(self._sequence, self.tokenizer, tokens, sampler, max_tokens, stop)
+        return Generation(self._sequences, self.tokenizer, tokens, sampler, max_tokens, stop)
 
     @cached_property
     def _template(self) -> ChatTemplate:
@@ -97,9 +126,11 @@ class Session:
 
 def _start_runner(interface: Interface, compiler: Compiler, n_ctx: int, batch: int) -> Runner:
     if interface.mode is Mode.STATEFUL and interface.is_pageable and compiler.kind == "CPU":
-        return PagedRunner(compiler.compile(DYNAMIC_GRAPH, make_paged), n_ctx, batch)
+        return PagedRunner(compiler.compile(DYNAMIC_GRAPH, make_paged), interface, batch, n_ctx)
     if interface.mode is Mode.STATEFUL:
-        return VariableRunner(compiler.compile(DYNAMIC_GRAPH, make_selective), batch)
+        return VariableRunner(
+            compiler.compile(DYNAMIC_GRAPH, for_one_sequence), interface, batch, compiler.kind == "CPU"
+        )
 
     compile_graph = cache(compiler.compile)
     for name, extent in interface.graphs.items():
@@ -107,4 +138,4 @@ def _start_runner(interface: Interface, compiler: Compiler, n_ctx: int, batch: i
         # graph that is compiled costs a copy of the weights.
         if not extent or (extent.n_outputs == 1 and (compiler.kind == "NPU" or name == "prefill")):
             compile_graph(name)
-    return HostCacheRunner(compile_graph, interface, batch)
+    return FedRunner(compile_graph, interface, batch)

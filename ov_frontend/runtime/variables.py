@@ -1,35 +1,58 @@
 """A stateful model that keeps its state in variables."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
-from ov_frontend.decoder.roles import OutputIds
+from ov_frontend.decoder.batch import Batch, Step
 from ov_frontend.devices.compiler import Compiled
+from ov_frontend.lowering.interface import Interface
 from ov_frontend.lowering.ports import LOGITS
-from ov_frontend.lowering.serving import select_outputs, serving_inputs
+from ov_frontend.lowering.serving import Inputs, serving_inputs
+from ov_frontend.lowering.state import state_names
 from ov_translators.toolkit import ov
 
-from .runner import Logits, Runner, Tokens
-
-
-def make_selective(model: ov.Model) -> None:
-    select_outputs(model, token_axis=1)
+from .runner import AWKWARD_ON_CPU, Logits, Runner, States
 
 
 class VariableRunner(Runner):
-    def __init__(self, compiled: Compiled, chunk: int) -> None:
+    def __init__(self, compiled: Compiled, interface: Interface, chunk: int, on_cpu: bool) -> None:
         super().__init__(chunk)
-        self._compiled = compiled
+        self._compiled, self._on_cpu = compiled, on_cpu
         self._request = compiled.model.create_infer_request()
         self._input_names = [port.any_name for port in compiled.model.inputs]
+        self._roles = {role.name: role for role in interface.roles}
+        recurrent = {"".join(state_names(index)) for index in range(interface.n_states)}
+        variables = self._request.query_state()
+        self._caches = [variable for variable in variables if variable.name not in recurrent]
+        self._states = [variable for variable in variables if variable.name in recurrent]
         self._n_stored = 0
 
-    def run(self, tokens: Tokens, n_past: int, outputs: Tokens) -> Logits:
-        if n_past == 0:
+    def step_size(self, n_remaining: int) -> int:
+        size = super().step_size(n_remaining)
+        return AWKWARD_ON_CPU.start - 1 if self._on_cpu and size in AWKWARD_ON_CPU else size
+
+    def run(self, steps: Mapping[int, Step]) -> Logits:
+        (step,) = steps.values()
+        if step.n_past == 0:
             self._request.reset_state()
-        elif n_past < self._n_stored:
-            for variable in self._request.query_state():
-                variable.state = ov.Tensor(np.ascontiguousarray(variable.state.data[:, :, :n_past]))
-        self._n_stored = n_past + len(tokens)
-        inputs = serving_inputs(tokens, n_past) | {OutputIds.name: outputs}
+        elif step.n_past < self._n_stored:
+            for variable in self._caches:
+                variable.state = ov.Tensor(np.ascontiguousarray(variable.state.data[:, :, : step.n_past]))
+        self._n_stored = step.n_past + len(step.span)
+        inputs = self._standard_inputs(step)
+        if unusual := [name for name in self._input_names if name not in inputs]:
+            batch = Batch.of(step)
+            inputs |= {name: self._roles[name].fill(batch) for name in unusual}
         self._compiled.infer(self._request, {name: inputs[name] for name in self._input_names})
-        return np.array(self._request.get_tensor(LOGITS).data).reshape(len(outputs), -1)
+        return np.array(self._request.get_tensor(LOGITS).data).reshape(1, len(step.outputs), -1)
+
+    def save_states(self, slot: int) -> States:
+        return {variable.name: variable.state.data.copy() for variable in self._states}
+
+    def restore_states(self, slot: int, states: States) -> None:
+        for variable in self._states:
+            variable.state = ov.Tensor(states[variable.name])
+
+    def _standard_inputs(self, step: Step) -> Inputs:
+        return serving_inputs(step)

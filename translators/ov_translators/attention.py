@@ -4,7 +4,7 @@ from . import elementwise
 from .context import Context
 from .registry import translates
 from .toolkit import Value, opset
-from .values import floats, integers, length, repeat_heads, with_rank
+from .values import floats, integers, length, permuted, repeat_heads, with_rank
 
 
 @translates("SOFT_MAX")
@@ -26,7 +26,7 @@ def flash_attn_ext(
         scores = _grouped_product(elementwise.scale(q, factor=scale / (logit_softcap or 1)), k, transpose=True)
         weights = soft_max(opset.tanh(scores) if logit_softcap else scores, mask, scale=logit_softcap or 1)
         heads = _grouped_product(weights, v, transpose=False)
-    return opset.transpose(heads, integers([0, 2, 1, 3]))
+    return permuted(heads, 0, 2, 1, 3)
 
 
 def _grouped_product(a: Value, b: Value, transpose: bool) -> Value:

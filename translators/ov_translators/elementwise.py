@@ -1,15 +1,18 @@
 """Ops that work element by element."""
 
+import math
 from collections.abc import Callable
 
 from .registry import UnsupportedError, translates
 from .toolkit import Value, opset
-from .values import floats, integers, length, rank
+from .values import floats, integers, length, rank, with_rank
 
 _FUNCTIONS: dict[str, Callable[[Value], Value]] = {
     "GELU": lambda x: opset.gelu(x, "TANH"),
     "RELU": opset.relu,
+    "SIGMOID": opset.sigmoid,
     "SILU": opset.swish,
+    "SOFTPLUS": opset.softplus,
     "TANH": opset.tanh,
 }
 _GATES = {"GEGLU": "GELU", "REGLU": "RELU", "SWIGLU": "SILU"}
@@ -17,6 +20,8 @@ _GATES = {"GEGLU": "GELU", "REGLU": "RELU", "SWIGLU": "SILU"}
 
 def _repeated_to_fit(b: Value, a: Value) -> Value:
     """ggml repeats `b` along any axis whose size divides `a`'s; OpenVINO only along axes of 1."""
+    if rank(b) > rank(a) or length(b, 0) is None:  # its batch must meet that of `a`
+        b = with_rank(b, rank(a))
     sizes = [(length(a, axis), length(b, axis)) for axis in range(-min(rank(a), rank(b)), 0)]
     repeats = [whole // part if whole and part and part > 1 else 1 for whole, part in sizes]
     return opset.tile(b, integers(repeats)) if max(repeats) > 1 else b
@@ -30,6 +35,22 @@ def add(a: Value, b: Value) -> Value:
 @translates("MUL")
 def mul(a: Value, b: Value) -> Value:
     return opset.multiply(a, _repeated_to_fit(b, a))
+
+
+@translates("DIV")
+def div(a: Value, b: Value) -> Value:
+    return opset.divide(a, _repeated_to_fit(b, a))
+
+
+@translates("CLAMP")
+def clamp(x: Value, *, low: float, high: float) -> Value:
+    x = opset.maximum(x, floats(low)) if low > -math.inf else x
+    return opset.minimum(x, floats(high)) if high < math.inf else x
+
+
+@translates("FILL")
+def fill(x: Value, *, value: float) -> Value:
+    return opset.broadcast(floats(value), opset.shape_of(x))
 
 
 @translates("SCALE")

@@ -21,8 +21,9 @@ def mul_mat(a: Value, b: Value) -> Value:
 def get_rows(table: Value, indices: Value) -> Value:
     if rank(table) == 2:
         return opset.gather(table, indices, integers(0))
-    if rank(table) == 3:
-        return opset.gather(table, _flat(indices), integers(1))
+    if rank(indices) == 1 or (rank(table) == 3 and length(indices, 0) == 1):
+        return opset.gather(with_rank(table, 3), _flat(indices), integers(1))
+    table = with_rank(table, 4)
     # Not a Gather with batch_dims: on short rows the CPU plugin gets that wrong, or crashes.
     return opset.gather_nd(table, opset.unsqueeze(with_rank(indices, 3), integers(3)), batch_dims=2)
 

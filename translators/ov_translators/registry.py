@@ -6,10 +6,10 @@ from typing import Any, TypeVar
 
 from .context import Context
 from .toolkit import Value
-from .values import as_value
+from .values import Sizes, as_value
 
-Translator = TypeVar("Translator", bound=Callable[..., Value])
-_TRANSLATORS: dict[str, tuple[Callable[..., Value], inspect.Signature]] = {}
+Translator = TypeVar("Translator", bound=Callable[..., Any])
+_TRANSLATORS: dict[str, tuple[Callable[..., Any], inspect.Signature]] = {}
 
 
 class UnsupportedError(Exception):
@@ -17,7 +17,10 @@ class UnsupportedError(Exception):
 
 
 def translates(op: str) -> Callable[[Translator], Translator]:
-    """Register a translator. It receives the graph's `Context` if it has a `context` parameter."""
+    """Register a translator. It returns a value, or a list if the op packs several results in one buffer.
+
+    It may ask, by these names, for the graph's `context` and for its result's `shape`.
+    """
 
     def register(translator: Translator) -> Translator:
         _TRANSLATORS[op] = translator, inspect.signature(translator)
@@ -30,12 +33,17 @@ def is_translated(op: str) -> bool:
     return op in _TRANSLATORS
 
 
-def translate(op: str, operands: Sequence[Value], attrs: Mapping[str, Any], context: Context) -> Value:
+def translate(
+    op: str, operands: Sequence[Value], attrs: Mapping[str, Any], context: Context, shape: Callable[[], Sizes]
+) -> list[Value]:
     translator, signature = _TRANSLATORS[op]
     if "context" in signature.parameters:
         attrs = {**attrs, "context": context}
+    if "shape" in signature.parameters:
+        attrs = {**attrs, "shape": shape()}
     try:
         signature.bind(*operands, **attrs)
     except TypeError as error:  # an operand or attribute that went unread would change the maths
         raise UnsupportedError(f"its translator {error}") from None
-    return as_value(translator(*operands, **attrs))
+    results = translator(*operands, **attrs)
+    return [as_value(result) for result in (results if isinstance(results, list) else [results])]

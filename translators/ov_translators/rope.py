@@ -10,7 +10,9 @@ from numpy.typing import NDArray
 from .context import Context
 from .registry import UnsupportedError, translates
 from .toolkit import Value, opset, ov
-from .values import cut, floats, integers, keep_precise, length, with_rank
+from .values import Sizes, cut, floats, integers, keep_precise, length, reshaped, transposed, with_rank
+
+_MODES_WITH_PLANES = ("MROPE", "IMROPE")
 
 
 @dataclass(frozen=True)
@@ -18,7 +20,7 @@ class _Rotation:
     """The attributes of ggml's ROPE."""
 
     n_dims: int
-    mode: str  # NORMAL pairs neighbours; NEOX pairs the first half with the second
+    mode: str  # NORMAL pairs neighbours; the others pair the first half with the second
     freq_base: float
     freq_scale: float = 1.0
     ext_factor: float = 0.0
@@ -26,14 +28,29 @@ class _Rotation:
     n_ctx_orig: int = 0
     beta_fast: float = 32.0
     beta_slow: float = 1.0
+    sections: tuple[int, ...] = ()  # how many pairs follow each of the four planes of positions
+
+    @classmethod
+    def of(cls, attrs: dict[str, Any]) -> "_Rotation":
+        if unknown := attrs.keys() - {field.name for field in fields(cls)}:
+            raise UnsupportedError(f"the attributes {sorted(unknown)} have no translation")
+        if attrs["mode"] not in ("NORMAL", "NEOX", *_MODES_WITH_PLANES):
+            raise UnsupportedError(f"the mode {attrs['mode']} has no translation")
+        return cls(**attrs)
+
+    def planes(self) -> NDArray[np.intp]:
+        """The plane of positions that each pair follows."""
+        sectors = np.arange(self.n_dims // 2) % sum(self.sections)
+        if self.mode == "IMROPE":
+            return np.where(sectors < 3 * np.take(self.sections, sectors % 3), sectors % 3, 3)
+        return np.searchsorted(np.cumsum(self.sections), sectors, side="right")
 
     def frequencies(self, factors: NDArray[np.float32]) -> NDArray[np.float64]:
-        """Radians per position, for each of the `n_dims` elements."""
+        """Radians per position, for each pair."""
         pairs = np.arange(self.n_dims // 2, dtype=np.float64)
         ratio = float(np.float32(self.freq_base ** (-2 / self.n_dims)))
         unscaled_share = self.ext_factor * self._yarn_ramp(pairs) if self.ext_factor else 0.0
-        per_pair = ratio**pairs / factors * (self.freq_scale * (1 - unscaled_share) + unscaled_share)
-        return np.tile(per_pair, 2) if self.mode == "NEOX" else np.repeat(per_pair, 2)
+        return ratio**pairs / factors * (self.freq_scale * (1 - unscaled_share) + unscaled_share)
 
     @property
     def amplitude(self) -> float:
@@ -50,48 +67,82 @@ class _Rotation:
         return 1 - np.clip((pairs - low) / max(0.001, high - low), 0, 1)
 
 
-def _cos_and_sin(rotation: _Rotation, positions: Value, factors: Value | None, n_positions: int | None) -> list[Value]:
-    """Each is `[batch, tokens, 1, n_dims]`."""
+def _pair_of_each_element(n_dims: int, mode: str) -> NDArray[np.intp]:
+    return np.arange(n_dims) // 2 if mode == "NORMAL" else np.arange(n_dims) % (n_dims // 2)
+
+
+def _cos_and_sin(
+    rotation: _Rotation, positions: Value, factors: Value | None, pairs: NDArray[np.intp], n_positions: int | None
+) -> list[Value]:
+    """Each is `[batch, tokens, 1, len(pairs)]`."""
     if factors is not None and not isinstance(factors.get_node(), ov.op.Constant):
         raise UnsupportedError("its frequency factors are not an F32 weight")
     divisors = np.ones(1, np.float32) if factors is None else factors.get_node().data.reshape(-1)
-    frequencies = rotation.frequencies(divisors[: rotation.n_dims // 2])
+    waves = _waves(positions, rotation.frequencies(divisors[: rotation.n_dims // 2])[pairs], n_positions)
+    if rotation.mode in _MODES_WITH_PLANES:
+        is_followed = floats(rotation.planes()[pairs] == np.arange(4)[:, None, None])
+        by_plane = (opset.multiply(reshaped(wave, 0, 4, -1, len(pairs)), is_followed) for wave in waves)
+        waves = [opset.unsqueeze(opset.reduce_sum(wave, integers(1)), integers(2)) for wave in by_plane]
+    return waves if rotation.amplitude == 1 else [opset.multiply(w, floats(rotation.amplitude)) for w in waves]
+
+
+def _waves(positions: Value, frequencies: NDArray[np.float64], n_positions: int | None) -> list[Value]:
     if n_positions:  # f16 cannot hold a late angle precisely, but it can hold its cosine
         angles = np.outer(np.arange(n_positions), frequencies)
-        tables = [floats(wave(angles) * rotation.amplitude) for wave in (np.cos, np.sin)]
+        tables = [floats(wave(angles)) for wave in (np.cos, np.sin)]
         return [opset.unsqueeze(opset.gather(t, positions, integers(0)), integers(2)) for t in tables]
     steps = opset.convert(opset.unsqueeze(positions, integers([2, 3])), ov.Type.f32)
     speeds = floats(frequencies)
     angles = opset.multiply(steps, speeds)
     waves = [opset.cos(angles), opset.sin(angles)]
     keep_precise(steps, speeds, angles, *waves)
-    return waves if rotation.amplitude == 1 else [opset.multiply(w, floats(rotation.amplitude)) for w in waves]
+    return waves
 
 
-def _quarter_turn(x: Value, rotation: _Rotation) -> Value:
+def _quarter_turn(x: Value, n_dims: int, mode: str) -> Value:
     """Map each pair (a, b) to (-b, a), in the forms that plugins fuse."""
-    half = rotation.n_dims // 2
-    if rotation.mode == "NEOX":
+    half = n_dims // 2
+    if mode != "NORMAL":
         return opset.concat([opset.multiply(cut(x, half), floats(-1)), cut(x, 0, half)], -1)
-    pairs = opset.reshape(x, integers([0, 0, 0, half, 2]), special_zero=True)
-    a, b = opset.split(pairs, integers(-1), 2).outputs()
-    turned = opset.concat([opset.multiply(b, floats(-1)), a], -1)
-    return opset.reshape(turned, integers([0, 0, 0, rotation.n_dims]), special_zero=True)
+    a, b = opset.split(reshaped(x, 0, 0, 0, half, 2), integers(-1), 2).outputs()
+    return reshaped(opset.concat([opset.multiply(b, floats(-1)), a], -1), 0, 0, 0, n_dims)
+
+
+def _rotate(x: Value, cos: Value, sin: Value, n_dims: int, mode: str) -> Value:
+    x = with_rank(x, 4)
+    is_partial = n_dims != length(x, -1)
+    head = cut(x, 0, n_dims) if is_partial else x
+    rotated = opset.add(opset.multiply(head, cos), opset.multiply(_quarter_turn(head, n_dims, mode), sin))
+    return opset.concat([rotated, cut(x, n_dims)], -1) if is_partial else rotated
 
 
 @translates("ROPE")
 def rope(x: Value, positions: Value, factors: Value | None = None, *, context: Context, **attrs: Any) -> Value:
-    if unknown := attrs.keys() - {field.name for field in fields(_Rotation)}:
-        raise UnsupportedError(f"the attributes {sorted(unknown)} have no translation")
-    rotation = _Rotation(**attrs)
-    if rotation.mode not in ("NORMAL", "NEOX"):
-        raise UnsupportedError(f"the mode {rotation.mode} has no translation")
+    rotation = _Rotation.of(attrs)
+    pairs = _pair_of_each_element(rotation.n_dims, rotation.mode)
     cos, sin = context.shared(
         (rotation, positions, factors),
-        lambda: _cos_and_sin(rotation, positions, factors, context.n_positions),
+        lambda: _cos_and_sin(rotation, positions, factors, pairs, context.n_positions),
     )
-    x = with_rank(x, 4)
-    is_partial = rotation.n_dims != length(x, -1)
-    head = cut(x, 0, rotation.n_dims) if is_partial else x
-    rotated = opset.add(opset.multiply(head, cos), opset.multiply(_quarter_turn(head, rotation), sin))
-    return opset.concat([rotated, cut(x, rotation.n_dims)], -1) if is_partial else rotated
+    return _rotate(x, cos, sin, rotation.n_dims, rotation.mode)
+
+
+@translates("ROPE_CACHE")
+def rope_cache(
+    positions: Value, factors: Value | None = None, *, context: Context, shape: Sizes, **attrs: Any
+) -> Value:
+    """A cosine and a sine for each pair. Nothing reads the rest of a row, so it repeats them."""
+    rotation = _Rotation.of(attrs)
+    pairs = np.resize(np.arange(rotation.n_dims // 2), shape[-1] // 2)
+    waves = _cos_and_sin(rotation, positions, factors, pairs, context.n_positions)
+    return reshaped(transposed(opset.concat(waves, 2)), 0, 0, shape[-1])
+
+
+@translates("ROPE_FAST")
+def rope_fast(x: Value, cache: Value, *, n_dims: int, mode: str, context: Context) -> Value:
+    def spread() -> list[Value]:
+        rows, pairs = opset.unsqueeze(with_rank(cache, 3), integers(2)), _pair_of_each_element(n_dims, mode)
+        return [opset.gather(rows, integers(2 * pairs + wave), integers(3)) for wave in range(2)]
+
+    cos, sin = context.shared((cache, n_dims, mode), spread)
+    return _rotate(x, cos, sin, n_dims, mode)

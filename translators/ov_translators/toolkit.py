@@ -26,6 +26,7 @@ if "openvino" not in sys.modules:
 import openvino as ov  # noqa: E402
 import openvino.opset13 as opset  # noqa: E402
 from openvino._offline_transformations import paged_attention_transformation  # noqa: E402
+from openvino.opset17.ops import grouped_matmul  # noqa: E402
 
 Value: TypeAlias = ov.Output
 
@@ -35,4 +36,4 @@ def core() -> ov.Core:
     return ov.Core()
 
 
-__all__ = ["Value", "core", "opset", "ov", "paged_attention_transformation"]
+__all__ = ["Value", "core", "grouped_matmul", "opset", "ov", "paged_attention_transformation"]

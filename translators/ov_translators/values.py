@@ -1,11 +1,15 @@
 """Small helpers for OpenVINO values."""
 
 import warnings
+from collections.abc import Sequence
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .toolkit import Value, opset, ov
+
+Sizes: TypeAlias = Sequence[int | Value]  # a size that only a run can tell is a vector of one element
 
 
 def as_value(x: Value) -> Value:
@@ -31,6 +35,17 @@ def length(x: Value, axis: int) -> int | None:
     return dimension.get_length() if dimension.is_static else None
 
 
+def size(x: Value, axis: int) -> int | Value:
+    known = length(x, axis)
+    return opset.gather(opset.shape_of(x), integers([axis % rank(x)]), integers(0)) if known is None else known
+
+
+def vector(sizes: Sizes) -> Value:
+    if all(isinstance(one, int) for one in sizes):
+        return integers(sizes)
+    return opset.concat([integers([one]) if isinstance(one, int) else one for one in sizes], 0)
+
+
 def with_rank(x: Value, target: int) -> Value:
     """Add or drop axes of 1, behind the spare leading axis."""
     if rank(x) < target:
@@ -40,26 +55,38 @@ def with_rank(x: Value, target: int) -> Value:
     return x
 
 
-def cut(x: Value, start: int, stop: int | None = None) -> Value:
+def reshaped(x: Value, *sizes: int | Value) -> Value:
+    """A size of 0 keeps that of the same axis, and one of -1 takes what is left."""
+    return opset.reshape(x, vector(sizes), special_zero=True)
+
+
+def permuted(x: Value, *order: int) -> Value:
+    return opset.transpose(x, integers(order))
+
+
+def transposed(x: Value) -> Value:
+    *outer, rows, columns = range(rank(x))
+    return permuted(x, *outer, columns, rows)
+
+
+def cut(x: Value, start: int, stop: int | None = None, axis: int = -1) -> Value:
     """`x[..., start:stop]`"""
-    bounds = [start], [np.iinfo(np.int64).max if stop is None else stop], [1], [rank(x) - 1]
+    bounds = [start], [np.iinfo(np.int64).max if stop is None else stop], [1], [axis % rank(x)]
     return opset.slice(x, *map(integers, bounds))
+
+
+def expanded(x: Value, sizes: Sizes) -> Value:
+    """Repeat axes of 1. A size of 1 leaves its axis as it is."""
+    return opset.broadcast(x, vector(sizes), broadcast_spec="BIDIRECTIONAL")
 
 
 def repeat_heads(x: Value, n_heads: int | None) -> Value:
     """Repeat each head of `[batch, heads, rows, size]` for its group, in the form that plugins fuse."""
-    own_heads, size = length(x, 1), length(x, 3)
+    own_heads, row = length(x, 1), length(x, 3)
     if own_heads is None or n_heads is None or own_heads == n_heads:
         return x
-    grouped = opset.broadcast(
-        opset.unsqueeze(x, integers(2)),
-        integers([1, 1, n_heads // own_heads, 1, 1]),
-        broadcast_spec="BIDIRECTIONAL",
-    )
-    if size is not None:
-        return opset.reshape(grouped, integers([0, n_heads, -1, size]), special_zero=True)
-    matrix = opset.gather(opset.shape_of(x), integers([2, 3]), integers(0))
-    return opset.reshape(grouped, opset.concat([integers([0, n_heads]), matrix], 0), special_zero=True)
+    grouped = expanded(opset.unsqueeze(x, integers(2)), [1, 1, n_heads // own_heads, 1, 1])
+    return reshaped(grouped, 0, n_heads, *((-1, row) if row else (size(x, 2), size(x, 3))))
 
 
 def converted(x: Value, element_type: ov.Type) -> Value:
