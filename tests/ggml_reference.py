@@ -13,7 +13,7 @@ _LIBRARIES = [
     for name in ("base", "cpu")
 ]
 _DTYPES = {"F32": np.float32, "F16": np.float16, "I32": np.int32, "I64": np.int64}
-_ROPE_MODES = {"NORMAL": 0, "NEOX": 2}
+_ROPE_MODES = {"NORMAL": 0, "NEOX": 2, "MROPE": 8, "IMROPE": 40}
 
 
 class _InitParams(ctypes.Structure):
@@ -40,8 +40,8 @@ def _call(name, *arguments):
 
 def quantise(values, type):
     rows = np.empty(gguf.quant_shape_to_byte_shape(values.shape, type), np.uint8)
-    importance = np.ones(values.shape[1], np.float32)
-    _call("quantize_chunk", c_int(type), values, rows, 0, *values.shape, importance)
+    length = values.shape[-1]
+    _call("quantize_chunk", c_int(type), values, rows, 0, values.size // length, length, np.ones(length, np.float32))
     return rows
 
 
@@ -64,7 +64,7 @@ def _construct(context, node, src):
         case "VIEW":
             sizes = [size * item_size for size in (*node.nb[1:], node.offset - node.src[0].offset)]
             return make("view_4d", src[0], *node.ne, *sizes)
-        case "RESHAPE" | "CONT":
+        case "RESHAPE" | "CONT" | "REPEAT":
             return make(f"{node.op.lower()}_4d", src[0], *node.ne)
         case "PERMUTE":
             axes, places = list(zip(node.ne, node.nb, strict=True)), []
@@ -79,6 +79,10 @@ def _construct(context, node, src):
             return make(attrs["function"].lower(), src[0])
         case "GLU":
             return make(attrs["function"].lower() + ("_split" if src[1:] else "_swapped" * attrs["swapped"]), *src)
+        case "TOP_K":
+            return make("top_k", src[0], node.ne[0])
+        case "FILL" if node.view_src:
+            return make("fill_inplace", src[0], attrs["value"])
         case "SOFT_MAX":
             return make("soft_max_ext", *optional[:2], attrs["scale"], 0.0)
         case "FLASH_ATTN_EXT":
@@ -93,7 +97,10 @@ def _construct(context, node, src):
                 "beta_fast": 32,
                 "beta_slow": 1,
             }
-            return make("rope_ext", *optional[:3], *sizes, *(float(attrs.get(k, v)) for k, v in defaults.items()))
+            scaling = [float(attrs.get(key, value)) for key, value in defaults.items()]
+            if sections := attrs.get("sections"):
+                return make("rope_multi", *optional[:3], sizes[0], np.int32(sections), *sizes[1:], *scaling)
+            return make("rope_ext", *optional[:3], *sizes, *scaling)
     return make(node.op.lower(), *src, *attrs.values())
 
 

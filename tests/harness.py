@@ -9,6 +9,7 @@ from click.testing import CliRunner
 from ov_frontend.cli import main
 from ov_frontend.conversion import Conversion
 from ov_frontend.decoder import Decoded
+from ov_frontend.decoder.batch import Extent
 from ov_frontend.decoder.roles import Role
 from ov_frontend.devices.compiler import Compiler
 from ov_frontend.devices.properties import compile_properties
@@ -47,7 +48,8 @@ def lower_alone(graph, policy=layouts.exact, device="CPU"):
         Decoded(graph, weights, {}, [], inputs, 0, []),
         Weights(dict.fromkeys(weights, policy)),
         Mode.STATELESS,
-        device=device,
+        Extent(1, 1, 1) if device == "NPU" else None,
+        device,
     ).model
 
 
@@ -65,8 +67,8 @@ def evaluate(graph, values, policy=layouts.exact, device="CPU"):
     return compiled(feeds)[0]
 
 
-def session_for(graph, mode, n_ctx=64):
-    program = Conversion(graph, Options(mode=mode, n_ctx=n_ctx, prefill_chunk=4, exact=True))
+def session_for(graph, mode, n_ctx=64, chunk=4):
+    program = Conversion(graph, Options(mode=mode, n_ctx=n_ctx, prefill_chunk=chunk, exact=True))
     return Session(program, Compiler.create(program, "CPU", exact=True), n_ctx, None)
 
 

@@ -10,9 +10,9 @@ import tiny
 from harness import op_counts, session_for, stepwise
 from llama_reference import Llama
 from ov_frontend import FrontendError, models
-from ov_frontend.cgraph import N_OUTPUTS, N_TOKENS, Graph, Op, ops
+from ov_frontend.cgraph import N_TOKENS, Graph, Op, ops
 from ov_frontend.decoder import KvCache, decode
-from ov_frontend.decoder.roles import Mask, OutputIds, Positions, StateCopy, TokenIds
+from ov_frontend.decoder.roles import Mask, OutputIds, Positions, TokenIds
 from ov_frontend.options import MODES
 from ov_frontend.weights.gguf_file import GgufFile
 
@@ -66,8 +66,21 @@ def with_copied_masks(node):
     return replace(node, src=(*node.src[:3], ops.cont(node.src[3]))) if node.op == Op.FLASH_ATTN_EXT else node
 
 
+ROPE_TABLES = {}
+
+
+def with_cached_rope(node):
+    if node.op != Op.ROPE:
+        return node
+    x, positions = node.src
+    table = ROPE_TABLES.setdefault((positions, *node.attrs.values()), ops.rope_cache(positions, None, 32, **node.attrs))
+    return ops.rope_fast(x, table)
+
+
 @pytest.mark.parametrize("mode", MODES)
-@pytest.mark.parametrize("change", [without_flash_attention, with_f32_caches, with_own_positions, with_copied_masks])
+@pytest.mark.parametrize(
+    "change", [without_flash_attention, with_f32_caches, with_own_positions, with_copied_masks, with_cached_rope]
+)
 def test_an_equivalent_graph_gives_the_same_logits(gemma, change, mode):
     assert tiny.error(stepwise(session_for(gemma[0].rewrite(change), mode), TOKENS, 14), gemma[1]) < 1e-6
 
@@ -79,37 +92,6 @@ def test_an_unclaimed_input_lists_its_consumers():
 
 
 def test_untranslated_ops_are_named_together(gemma):
-    graph = gemma[0].rewrite(lambda t: replace(t, op={"GLU": "SSM_SCAN", "SCALE": "ROLL"}.get(t.op, t.op)))
-    with pytest.raises(FrontendError, match="ROLL, SSM_SCAN"):
+    graph = gemma[0].rewrite(lambda t: replace(t, op={"GLU": "OPT_STEP_SGD", "SCALE": "CUSTOM"}.get(t.op, t.op)))
+    with pytest.raises(FrontendError, match="CUSTOM, OPT_STEP_SGD"):
         ov_frontend.convert(graph)
-
-
-TABLE = np.random.default_rng(0).standard_normal((96, 8), np.float32)
-
-
-def recurrent_graph():
-    """Each token's output is its embedding plus twice that of the token before it."""
-    x = ops.get_rows(ops.weight("", "F32", [8, 96], TABLE), ops.input_("", "I32", [N_TOKENS]))
-    state = ops.state("", "F32", [8, 1])
-    previous = ops.cont(x)
-    writes = [
-        ops.cpy(ops.view(x, [8, N_TOKENS - 1], x.nb[:2]), ops.view(previous, [8, N_TOKENS - 1], x.nb[:2], 8)),
-        ops.cpy(ops.get_rows(state, ops.input_("", "I32", [1])), ops.view(previous, [8], [1])),
-        ops.cpy(ops.view(x, [8], [1], 8 * N_TOKENS - 8), state),
-    ]
-    output = ops.get_rows(ops.add(x, ops.scale(previous, 2.0)), ops.input_("", "I32", [N_OUTPUTS]))
-    return Graph.build(output, after=writes)
-
-
-@pytest.mark.parametrize("mode", ["stateful", "stateless"])
-def test_recurrent_state_carries_over_and_resets(mode):
-    assert StateCopy(n_slots=1) in decode(recurrent_graph()).inputs.values()
-    expected = TABLE[TOKENS] + 2 * np.vstack([np.zeros(8), TABLE[TOKENS[:-1]]])
-    session = session_for(recurrent_graph(), mode)
-    for n_prompt in (20, 1, 7):
-        np.testing.assert_allclose(stepwise(session, TOKENS, n_prompt), expected, atol=1e-6)
-
-
-def test_static_mode_refuses_recurrent_state():
-    with pytest.raises(FrontendError, match="padding would corrupt"):
-        ov_frontend.convert(recurrent_graph(), mode="static")

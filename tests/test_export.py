@@ -98,7 +98,7 @@ def static_export(tmp_path_factory):
         ("prefill.xml", lambda data: data[:1000], "graph prefill"),
         ("metadata.json", lambda data: data[:10], "metadata.json is damaged"),
         ("manifest.json", lambda data: data[:10], "manifest.json is damaged"),
-        ("manifest.json", lambda data: data.replace(b'"format_version": 1', b'"format_version": 9'), "upgrade"),
+        ("manifest.json", lambda data: data.replace(b'"format_version": 2', b'"format_version": 9'), "upgrade"),
         ("manifest.json", lambda data: data.replace(b'"prefill":', b'"../prefill":'), "not a plain file name"),
         ("manifest.json", lambda data: b"{}", "lacks 'format_version'"),
     ],
@@ -142,7 +142,7 @@ def test_a_stateful_export_takes_a_larger_context_unless_longrope_forbids_it(wri
 def test_the_manifest_has_npu_properties_with_a_bank_for_each_model(write, static_export):
     other = exported(write(Model("qwen2")), *KINDS["static"])
     first, second = (json.loads((folder / "manifest.json").read_text()) for folder in (static_export, other))
-    assert first["format_version"] == 1 and first["npu_properties"]["NPUW_FOLD"] == "YES"
+    assert first["format_version"] == 2 and first["npu_properties"]["NPUW_FOLD"] == "YES"
     assert first["npu_properties"]["NPUW_WEIGHTS_BANK"] != second["npu_properties"]["NPUW_WEIGHTS_BANK"]
 
 

@@ -113,7 +113,7 @@ def test_a_missing_key_has_llama_cpps_default_or_is_named(write, key):
         ({"rope.freq_base": float("nan")}, "llama.rope.freq_base must be"),
         ({"rope.scaling.type": "dynamic"}, "'dynamic'"),
         ({"rope.dimension_count": 64}, "at most 32"),
-        ({"expert_count": 5}, "mixture of experts"),
+        ({"expert_group_count": 4}, "groups of experts"),
         ({"attention.causal": False}, "non-causal"),
     ],
 )

@@ -59,3 +59,20 @@ def test_weights_stay_compressed(write, type, bits, exact):
     _, weights = session_nodes(ov_frontend.load(path, exact=exact))
     assert len(weights) == 4 * LAYERS + 1  # projections of one input are stacked
     assert max(weight.bitwidth for weight in weights) <= bits
+
+
+@pytest.mark.parametrize("architecture", tiny.HYBRIDS)
+def test_delta_nets_are_fused_beside_paged_attention(write, architecture):
+    session = ov_frontend.load(write(tiny.Model(architecture, layers=4)))
+    kinds, _ = session_nodes(session)
+    assert (kinds["GatedDeltaNet"], kinds["PagedAttention"], kinds["TensorIterator"]) == (2, 2, 0)
+
+
+@pytest.mark.parametrize("mode", ["stateful", "stateless"])
+@pytest.mark.parametrize(("type", "exact"), [("Q4_0", False), ("Q4_K", False), ("Q4_K", True), ("Q8_0", True)])
+def test_only_chosen_experts_are_computed_from_packed_weights(write, mode, type, exact):
+    path = write(tiny.Model("qwen3moe", width=256, head=64, ff=256).quantise(type))
+    runtime = compile_exactly(ov_frontend.convert(path, mode=mode, exact=exact)).get_runtime_model()
+    products = [node for node in runtime.get_ops() if node.rt_info["layerType"].astype(str) == "GatherMatmul"]
+    assert len(products) == 2 * LAYERS  # gate and up are stacked
+    assert all(node.input(1).get_element_type().bitwidth <= 8 for node in products)

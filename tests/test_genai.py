@@ -22,7 +22,7 @@ def pipeline(folder, is_paged):
 
 
 @pytest.mark.parametrize("is_paged", [True, False])
-@pytest.mark.parametrize("architecture", tiny.ARCHITECTURES)
+@pytest.mark.parametrize("architecture", [*tiny.ARCHITECTURES, "qwen3moe", "qwen3vl"])
 def test_greedy_text_is_ours_alone_and_in_a_batch(write, architecture, is_paged):
     model = tiny.Model(architecture, vocabulary=tiny.chat_vocabulary(), fused=architecture == "phi3")
     model.tensors["token_embd.weight"] /= 30  # or the last token alone decides the next
@@ -33,6 +33,17 @@ def test_greedy_text_is_ours_alone_and_in_a_batch(write, architecture, is_paged)
     assert all(ours) and ours[0] != ours[1]
     assert [str(theirs.generate(prompt, max_new_tokens=20)) for prompt in PROMPTS] == ours
     assert theirs.generate(PROMPTS, max_new_tokens=20).texts == ours
+
+
+def test_a_hybrid_runs_one_prompt_at_a_time(write):
+    model = tiny.Model("qwen35", vocabulary=tiny.chat_vocabulary())
+    model.tensors["output.weight"][128:256] = 0
+    folder = exported(write(model), "--exact")
+    ours = ["".join(ov_frontend.load(folder).generate(prompt, temperature=0, max_tokens=20)) for prompt in PROMPTS]
+    theirs = genai.LLMPipeline(str(folder), "CPU")
+    assert [str(theirs.generate(prompt, max_new_tokens=20)) for prompt in PROMPTS] == ours
+    with pytest.raises(RuntimeError):
+        theirs.generate(PROMPTS, max_new_tokens=20)
 
 
 def test_it_stops_at_an_end_of_turn_that_is_not_eos(write):

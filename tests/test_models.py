@@ -5,7 +5,7 @@ import pytest
 
 import ov_frontend
 import tiny
-from harness import stepwise
+from harness import exported, stepwise
 from llama_reference import Llama
 from ov_frontend import FrontendError
 from ov_frontend.options import MODES
@@ -26,8 +26,22 @@ def fused_with_separate_biases():
     return model.add("blk.0.attn_q.bias", 128).add("blk.0.attn_k.bias", 64).add("blk.0.attn_v.bias", 64)
 
 
+def with_one_input_weight():
+    model = Model("qwen3next").merge("ssm_in", "attn_qkv", "attn_gate")
+    return model.merge("ffn_gate_up_exps", "ffn_gate_exps", "ffn_up_exps")
+
+
+NEWER = ["qwen3moe", "qwen3vl", "qwen3vlmoe", *tiny.HYBRIDS]
 VARIANTS = {
-    **{architecture: lambda a=architecture: Model(a) for architecture in tiny.ARCHITECTURES},
+    **{architecture: lambda a=architecture: Model(a) for architecture in tiny.ARCHITECTURES + NEWER},
+    "llama with experts": lambda: Model("llama", experts=5),
+    "one expert used": lambda: Model("qwen3moe").set({"expert_used_count": 1}),
+    "expert scales": lambda: Model("qwen3moe").add_beside("scale", "ffn_gate_exps", "ffn_up_exps", "ffn_down_exps"),
+    "older qwen3next": with_one_input_weight,
+    "merged delta net": lambda: (
+        Model("qwen35").merge("attn_qkv_gate", "attn_qkv", "attn_gate").merge("ssm_beta_alpha", "ssm_beta", "ssm_alpha")
+    ),
+    "recurrent last layer": lambda: Model("qwen35", layers=3).set({"rope.dimension_count": 16}),
     "tied head": lambda: Model("llama", tied=True),
     "no grouping": lambda: Model("llama", kv_heads=4),
     "one kv head": lambda: Model("gemma3", kv_heads=1),
@@ -65,6 +79,33 @@ def test_variant_matches_llama_cpp(write, variant, mode):
     assert tiny.error(stepwise(session, tokens, 20), Llama(path).logits(tokens)) < TOLERANCE
 
 
+@pytest.mark.parametrize("name", ["ffn_gate_up_exps", "ffn_up_gate_exps"])
+def test_ik_llamas_merged_tensors_equal_split_ones(write, name):
+    merged = Model("qwen3moe").merge("attn_qk", "attn_q", "attn_k").merge(name, "ffn_gate_exps", "ffn_up_exps")
+    tokens, session = tiny.tokens(12), ov_frontend.load(write(merged), exact=True)
+    assert tiny.error(stepwise(session, tokens, 9), Llama(write(Model("qwen3moe"))).logits(tokens)) < TOLERANCE
+
+
+def test_three_rope_sections_stand_for_four(write):
+    three, four = (write(Model("qwen35").set({"rope.dimension_sections": s})) for s in ([6, 5, 5], [6, 5, 5, 0]))
+    tokens = tiny.tokens(12)
+    assert tiny.error(ov_frontend.load(three, exact=True).eval(tokens, True), Llama(four).logits(tokens)) < TOLERANCE
+
+
+@pytest.mark.parametrize("architecture", ["qwen3moe", "qwen3next"])
+@pytest.mark.parametrize("type", ["F32", "Q4_0", "Q8_0"])
+def test_the_npus_forms_of_experts_and_delta_nets(write, architecture, type):
+    model, tokens = Model(architecture), tiny.tokens(90)
+    reference = Llama(write(model)).logits(tokens)
+    path = write(model if type == "F32" else model.quantise(type))
+    session = ov_frontend.load(exported(path, "--device", "NPU", "-c", 128, "-ub", 48))
+    # Rounding may change a token's choice of experts, so the typical row counts and not the worst.
+    ours, theirs = (
+        np.median(((x - reference) ** 2).mean(-1)) for x in (stepwise(session, tokens, 85), Llama(path).logits(tokens))
+    )
+    assert ours < 1.5 * theirs + 1e-4
+
+
 def test_the_largest_gemma_scales_its_scores_by_width(write):
     path, tokens = write(Model("gemma3", layers=62, width=32, heads=2, kv_heads=1, ff=32)), tiny.tokens(6)
     assert tiny.error(ov_frontend.load(path, exact=True).eval(tokens, True), Llama(path).logits(tokens)) < 1e-3
@@ -93,8 +134,9 @@ def test_keys_and_values_of_different_sizes(write, mode):
 
 
 @pytest.mark.parametrize("mode", MODES)
-def test_every_prompt_length_across_chunks_and_windows(write, mode):
-    path, tokens = write(Model("gemma3")), tiny.tokens(64)
+@pytest.mark.parametrize("architecture", ["gemma3", "qwen35moe"])
+def test_every_prompt_length_across_chunks_and_windows(write, mode, architecture):
+    path, tokens = write(Model(architecture)), tiny.tokens(64)
     expected = Llama(path).logits(tokens)
     session = ov_frontend.load(path, mode=mode, n_ctx=64, prefill_chunk=4, exact=True)
     for length in range(1, 65):

@@ -11,7 +11,8 @@ from harness import command, compile_exactly, exported, nodes, read_graph, sourc
 from llama_reference import Llama
 from npu_on_cpu import folding, npuw_session
 from ov_frontend import FrontendError
-from ov_frontend.decoder.roles import Batch, Extent, Mask
+from ov_frontend.decoder.batch import Batch, Extent, Span, Step
+from ov_frontend.decoder.roles import Mask
 from ov_frontend.devices.compiler import Compiler
 from ov_frontend.devices.rules import check_accepted
 from ov_frontend.export.reader import Export
@@ -66,8 +67,9 @@ def test_an_export_matches_llama_cpp_on_the_cpu(write, architecture, device):
 def largest_unprotected_value(model):
     """Over every node of a saved graph that a device would compute in f16."""
     extent = Extent(8, 32, 1)
-    batch = Batch.padded(np.array(TOKENS[:8], np.int32), 0, np.array([7], np.int32), extent)
-    feeds = {role.name: role.fill(batch) for role in (Mask(), Mask(8))} | serving_inputs(batch.tokens, 0)
+    step = Step(Span.of_text(np.array(TOKENS[:8], np.int32), 0), 0, np.array([7], np.int32))
+    batch = Batch.of(step, extent)
+    feeds = {role.name: role.fill(batch) for role in (Mask(), Mask(8))} | serving_inputs(step)
     watched = [n for n in model.get_ops() if n.get_type_name() in ("Add", "Multiply", "MatMul") and not is_precise(n)]
     model.add_outputs([node.output(0) for node in watched])
     inputs = [feeds[p.any_name] if p.any_name in feeds else np.zeros(p.shape) for p in model.inputs]

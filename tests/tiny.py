@@ -9,6 +9,8 @@ from gguf import GGMLQuantizationType as Type
 from gguf.vocab import bytes_to_unicode
 
 ARCHITECTURES = ["llama", "qwen2", "qwen3", "gemma3", "phi3"]
+HYBRIDS = ["qwen35", "qwen35moe", "qwen3next"]
+N_EXPERTS = 5
 CHAT_TEMPLATE = (
     "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>\n{% endfor %}"
     "{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"
@@ -43,7 +45,7 @@ class Model:
     """`keys` and `tensors` may be changed before `write`. Shapes are in NumPy's order."""
 
     def __init__(self, architecture, *, layers=2, width=128, heads=4, kv_heads=2, head=32, value_head=None, ff=192,
-                 vocabulary=None, fused=False, tied=False):  # fmt: skip
+                 vocabulary=None, fused=False, tied=False, experts=None):  # fmt: skip
         self.architecture, self.keys, self.tensors = architecture, {}, {}
         self.keys = dict(vocabulary or {"tokenizer.ggml.model": "no_vocab"})
         self.n_vocab = len(self.keys.get("tokenizer.ggml.tokens", range(96)))
@@ -65,20 +67,56 @@ class Model:
         self.add("token_embd.weight", self.n_vocab, width).add("output_norm.weight", width)
         if not tied:
             self.add("output.weight", self.n_vocab, width)
-        rows = {"attn_q": heads * head, "attn_k": kv_heads * head, "attn_v": kv_heads * value_head}
+        is_hybrid = architecture in HYBRIDS
+        rows = {"attn_q": heads * head * (1 + is_hybrid), "attn_k": kv_heads * head, "attn_v": kv_heads * value_head}
         rows = {"attn_qkv": sum(rows.values())} if fused else rows
-        rows |= {"ffn_up": 2 * ff} if architecture == "phi3" else {"ffn_gate": ff, "ffn_up": ff}
-        shapes = {name: (n, width) for name, n in rows.items()}
-        shapes |= {"attn_output": (width, heads * value_head), "ffn_down": (width, ff)}
-        shapes |= {"attn_norm": (width,), "ffn_norm": (width,)}
-        if architecture in ("qwen3", "gemma3"):
-            shapes |= {"attn_q_norm": (head,), "attn_k_norm": (head,)}
+        attention = {name: (n, width) for name, n in rows.items()} | {"attn_output": (width, heads * value_head)}
+        if architecture.startswith(("qwen3", "gemma3")):
+            attention |= {"attn_q_norm": (head,), "attn_k_norm": (head,)}
+        shapes = {"attn_norm": (width,), "post_attention_norm" if is_hybrid else "ffn_norm": (width,)}
+        if experts or architecture.endswith(("moe", "next")):
+            shapes |= self._experts(width, ff, experts or N_EXPERTS, shared=is_hybrid)
+        else:
+            rows = {"ffn_up": 2 * ff} if architecture == "phi3" else {"ffn_gate": ff, "ffn_up": ff}
+            shapes |= {name: (n, width) for name, n in rows.items()} | {"ffn_down": (width, ff)}
         if architecture == "gemma3":
             shapes |= {"post_attention_norm": (width,), "post_ffw_norm": (width,)}
             self.set({"attention.sliding_window": 8, "attention.sliding_window_pattern": 2, "rope.freq_base": 1e6})
+        if architecture.startswith(("qwen3vl", "qwen35")):
+            self.set({"rope.dimension_sections": [5, 4, 4, 3]})
         for layer in range(layers):
-            for name, shape in shapes.items():
+            mixer = self._delta_net(layer, width) if is_hybrid and layer % 2 == 0 else attention
+            for name, shape in (mixer | shapes).items():
                 self.add(f"blk.{layer}.{name}.weight", *shape)
+
+    def _experts(self, width, ff, count, shared):
+        self.set({"expert_count": count, "expert_used_count": 2, "expert_feed_forward_length": ff})
+        shapes = {"ffn_gate_inp": (count, width), "ffn_down_exps": (count, width, ff)}
+        shapes |= {"ffn_gate_exps": (count, ff, width), "ffn_up_exps": (count, ff, width)}
+        if shared:
+            self.set({"expert_shared_feed_forward_length": 64})
+            shapes |= {"ffn_gate_inp_shexp": (width,), "ffn_down_shexp": (width, 64)}
+            shapes |= {"ffn_gate_shexp": (64, width), "ffn_up_shexp": (64, width)}
+        return shapes
+
+    def _delta_net(self, layer, width):
+        """With 2 key heads and 4 value heads of 16."""
+        sizes = {"conv_kernel": 4, "inner_size": 64, "state_size": 16, "time_step_rank": 4, "group_count": 2}
+        self.set({f"ssm.{key}": value for key, value in sizes.items()} | {"full_attention_interval": 2})
+        self.add(f"blk.{layer}.ssm_dt.bias", 4).tensors[f"blk.{layer}.ssm_a"] = -np.float32([0.02, 0.1, 0.5, 3])
+        shapes = {"attn_qkv": (128, width), "attn_gate": (64, width), "ssm_out": (width, 64)}
+        shapes |= {"ssm_conv1d": (128, 4), "ssm_norm": (16,)}
+        if self.architecture == "qwen3next":
+            return shapes | {"ssm_ba": (8, width)}
+        return shapes | {"ssm_beta": (4, width), "ssm_alpha": (4, width)}
+
+    def merge(self, merged, *names):
+        """Join the rows of these weights, in every layer that has them all."""
+        for layer in range(self.keys[f"{self.architecture}.block_count"]):
+            keys = [f"blk.{layer}.{name}.weight" for name in names]
+            if all(key in self.tensors for key in keys):
+                self.tensors[f"blk.{layer}.{merged}.weight"] = np.concatenate(list(map(self.tensors.pop, keys)), -2)
+        return self
 
     def set(self, keys):
         self.keys |= {f"{self.architecture}.{key}": value for key, value in keys.items()}
@@ -97,14 +135,14 @@ class Model:
         """A bias or a scale for the weights of these names, in every layer."""
         for name, weight in list(self.tensors.items()):
             if name.split(".")[-2] in names:
-                self.add(name.replace("weight", suffix), len(weight) if suffix == "bias" else 1)
+                self.add(name.replace("weight", suffix), len(weight) if suffix == "bias" or weight.ndim == 3 else 1)
         return self
 
     def quantise(self, choose_type):
         """Store each matrix as `choose_type(index)`, by ggml's own quantiser."""
         import ggml_reference
 
-        matrices = [name for name, values in self.tensors.items() if values.ndim == 2]
+        matrices = [name for name, values in self.tensors.items() if values.ndim > 1 and values.shape[-1] > 4]
         for index, name in enumerate(matrices):
             type = Type[choose_type if isinstance(choose_type, str) else choose_type(index)]
             self.tensors[name] = ggml_reference.quantise(self.tensors[name], type), type

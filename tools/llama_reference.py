@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -51,24 +52,57 @@ class Llama:
         return {token for token in range(self.n_vocab) if lib.llama_vocab_is_eog(self._vocab, token)}
 
     def logits(self, tokens: Sequence[int], n_ctx: int | None = None, exact: bool = True) -> np.ndarray:
-        """A row for each token. `exact` uses an f32 cache and plain attention instead of the defaults."""
+        """A row for each token."""
+        context = Context(self, n_ctx or len(tokens), exact)
+        return np.concatenate([context.eval(tokens[i : i + _BATCH]) for i in range(0, len(tokens), _BATCH)])
+
+
+class Context:
+    """`exact` uses an f32 cache and plain attention instead of the defaults."""
+
+    def __init__(self, model: Llama, n_ctx: int, exact: bool = True, n_sequences: int = 1) -> None:
         params = lib.llama_context_default_params()
-        params.n_ctx, params.n_batch, params.n_ubatch = n_ctx or len(tokens), _BATCH, _BATCH
+        params.n_ctx, params.n_batch, params.n_ubatch = n_ctx, _BATCH, _BATCH
+        params.n_seq_max, params.kv_unified = n_sequences, True
         params.n_threads = params.n_threads_batch = min(8, os.cpu_count() or 1)
         if exact:
             params.type_k = params.type_v = lib.GGML_TYPE_F32
             params.flash_attn_type = lib.LLAMA_FLASH_ATTN_TYPE_DISABLED
-        context, batch = lib.llama_init_from_model(self._model, params), lib.llama_batch_init(_BATCH, 0, 1)
-        rows = []
-        for start in range(0, len(tokens), _BATCH):
-            part = tokens[start : start + _BATCH]
-            batch.n_tokens = len(part)
-            for i, token in enumerate(part):
-                batch.token[i], batch.pos[i], batch.logits[i] = token, start + i, True
-                batch.n_seq_id[i], batch.seq_id[i][0] = 1, 0
-            if lib.llama_decode(context, batch):
-                raise RuntimeError("llama.cpp could not evaluate the tokens")
-            rows.append(np.ctypeslib.as_array(lib.llama_get_logits(context), (len(part), self.n_vocab)).copy())
+        self._model, self._free = model, lib.llama_free
+        self._context = lib.llama_init_from_model(model._model, params)
+        self._lengths: Counter[int] = Counter()
+
+    def __del__(self) -> None:
+        self._free(self._context)
+
+    def set_loras(self, scales: dict[Path, float]) -> None:
+        adapters = [lib.llama_adapter_lora_init(self._model._model, bytes(path)) for path in scales]
+        pointers = (lib.llama_adapter_lora_p_ctypes * len(scales))(*adapters)
+        factors = (ctypes.c_float * len(scales))(*scales.values())
+        if not all(adapters) or lib.llama_set_adapters_lora(self._context, pointers, len(scales), factors):
+            raise RuntimeError("llama.cpp could not apply the adapters")
+
+    def set_control_vector(self, rows: np.ndarray, first: int, last: int) -> None:
+        """`rows` begin with that of layer 1."""
+        data = np.ctypeslib.as_ctypes(rows.astype(np.float32).reshape(-1))
+        if lib.llama_set_adapter_cvec(self._context, data, rows.size, rows.shape[1], first, last):
+            raise RuntimeError("llama.cpp could not apply the control vector")
+
+    def eval(
+        self, inputs: Sequence[int] | np.ndarray, positions: np.ndarray | None = None, slots: Sequence[int] = ()
+    ) -> np.ndarray:
+        """A row of logits for each token or embedding. `slots` gives the sequence of each."""
+        slots, are_tokens = slots or [0] * len(inputs), np.ndim(inputs) == 1
+        batch = lib.llama_batch_init(4 * len(inputs), 0 if are_tokens else len(inputs[0]), 1)
+        batch.n_tokens = len(inputs)
+        for i, slot in enumerate(slots):
+            batch.pos[i], batch.logits[i], batch.n_seq_id[i], batch.seq_id[i][0] = self._lengths[slot], True, 1, slot
+            self._lengths[slot] += 1
+        for field, values in ((batch.token if are_tokens else batch.embd, inputs), (batch.pos, positions)):
+            if values is not None:
+                np.ctypeslib.as_array(field, (np.size(values),))[:] = np.ravel(values)
+        failed = lib.llama_decode(self._context, batch)
         lib.llama_batch_free(batch)
-        lib.llama_free(context)
-        return np.concatenate(rows)
+        if failed:
+            raise RuntimeError("llama.cpp could not evaluate the batch")
+        return np.ctypeslib.as_array(lib.llama_get_logits(self._context), (len(inputs), self._model.n_vocab)).copy()

@@ -120,7 +120,7 @@ class _Mapper:
             case "Split":
                 count = attributes["num_splits"]
                 return graph.op_with_outputs(count, kind, operand(0), axis=_integers(node, 1)[0], num_outputs=count)
-            case "ReduceMean":
+            case "ReduceMean" | "ReduceSum":
                 return graph.op(kind, *operands(), keepdims=int(attributes["keep_dims"]))
             case "Swish":
                 return graph.op("Mul", operand(0), graph.op("Sigmoid", operand(0)))

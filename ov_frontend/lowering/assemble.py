@@ -1,11 +1,11 @@
 """Walk a decoded graph and emit its `ov.Model`."""
 
-from ov_frontend.cgraph import Op, Size, Tensor
+from ov_frontend.cgraph import Op, Size, Tensor, ops
 from ov_frontend.cgraph.tensor import COPY_OPS
 from ov_frontend.decoder import Decoded, KvCache
 from ov_frontend.errors import FrontendError
 from ov_translators import Context, UnsupportedError, is_translated, translate
-from ov_translators.toolkit import Value
+from ov_translators.toolkit import Value, opset
 from ov_translators.values import as_value, converted, rank, with_rank
 
 from .constants import Weights
@@ -64,6 +64,8 @@ class Assembler:
             value = converted(self._memory.read(node.src[0]), element_type(node))
             self._memory.write(node, value, shaped_like=node.src[0])
             return [value]
+        if node.op == Op.CONCAT and node.attrs["dim"] == 0 and node.src[1].op == Op.TRANSPOSE:
+            return [self._append_transposed(node)]
         operands = [self._operand(node, slot) for slot in range(len(node.src))]
         try:
             values = translate(
@@ -94,6 +96,14 @@ class Assembler:
         self._memory.hold(write.root, present, by_heads(n_kv, write.nb[1], 1, 0))
         self._ports.shapes.observe(present, cache_shape(cache, n_kv))
         return present
+
+    def _append_transposed(self, concat: Tensor) -> Value:
+        """A convolution's history is kept by tokens, as it is both made and read."""
+        by_tokens = ops.transpose(concat)
+        n_axes = len(natural_shape(by_tokens.ne))
+        value = opset.concat([with_rank(self._memory.read(ops.transpose(x)), n_axes) for x in concat.src], -2)
+        self._memory.write(by_tokens, value)
+        return as_value(value)
 
     def _name_after(self, source: Tensor, values: list[Value]) -> None:
         """Name the nodes that a source node added, so that profiles and errors point back to it."""

@@ -1,5 +1,6 @@
 """Weights as OpenVINO constants, in the forms that plugins keep compressed."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -94,14 +95,14 @@ class Weights:
             return
         leaf = stack[0]
         if len(stack) > 1:
-            ne: list[Any] = [leaf.ne[0], sum(weight.ne[1] for weight in stack)]
+            ne: list[Any] = [leaf.ne[0], sum(weight.ne[1] for weight in stack), leaf.ne[2]]
             name = "+".join(weight.name for weight in stack)
             leaf = self.stacked[stack] = ops.weight(name, "F32", ne, np.empty(0))  # its values are only here
-        shape = _shape(leaf)
+        shape, n_matrices = _shape(leaf), math.prod(_shape(leaf)[:-2])
         if first.n_groups > 1:
             shape = [*shape[:-1], first.n_groups, shape[-1] // first.n_groups]
         self._stored[leaf] = [
-            _joined([part.arrays[index] for part in parts], type, [*shape[:-1], 1] if index else shape)
+            _joined([part.arrays[index] for part in parts], type, [*shape[:-1], 1] if index else shape, n_matrices)
             for index, type in enumerate(first.types)
         ]
 
@@ -116,7 +117,9 @@ def _shape(leaf: Tensor) -> list[int]:
     return shape[1:] if len(shape) > 2 and shape[0] == 1 else shape  # kernels take matrices without the spare axis
 
 
-def _joined(arrays: list[NDArray[Any]], type: str, shape: list[int]) -> ov.Tensor:
+def _joined(arrays: list[NDArray[Any]], type: str, shape: list[int], n_matrices: int) -> ov.Tensor:
+    """Each matrix gets the rows of all arrays."""
     tensor = ov.Tensor(getattr(ov.Type, type), ov.Shape(shape))
-    np.concatenate([array.reshape(-1).view(np.uint8) for array in arrays], out=tensor.data.reshape(-1).view(np.uint8))
+    whole, *parts = (array.reshape(-1).view(np.uint8).reshape(n_matrices, -1) for array in (tensor.data, *arrays))
+    np.concatenate(parts, axis=1, out=whole)
     return tensor

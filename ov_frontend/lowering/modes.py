@@ -34,7 +34,7 @@ def lower(
 ) -> Lowered:
     """`extent` fixes all sizes; `cache_type` is that of a cache which the caller keeps."""
     # The CPU fuses attention only with a cache of its own, and otherwise decomposes it wastefully.
-    context = Context(fuses_attention=mode is Mode.STATEFUL or device != "CPU", has_kernels=device != "NPU")
+    context = Context(fuses_attention=mode is Mode.STATEFUL or device != "CPU", has_expert_kernel=device != "NPU")
     shapes = Shapes({})
     if extent:
         context.n_positions = n_kv = extent.n_past + extent.n_tokens

@@ -14,7 +14,7 @@ from ov_translators.values import as_value, floats, integers
 
 from .ports import Ports
 from .shapes import Shapes
-from .state import BEAM_INPUT, PAST_STATE
+from .state import BEAM_INPUT
 
 Inputs = dict[str, NDArray[Any]]
 
@@ -52,7 +52,7 @@ class ServingPorts(Ports):
                 return as_value(opset.concat([positions] * 3 + [opset.subtract(positions, positions)], 1))
             case OutputIds():
                 ids = as_value(opset.range(integers(0), self._length(self._tokens), integers(1), ov.Type.i32))
-                ids.set_names({role.name})  # for `for_one_sequence`
+                ids.set_names({role.name})  # for `select_outputs`
                 self.shapes.observe(ids, (N_OUTPUTS,))
                 return ids
             case Mask(window):
@@ -86,15 +86,11 @@ class ServingPorts(Ports):
         return opset.select(opset.broadcast(visible, opset.shape_of(visible)), floats(0), floats(MASKED))
 
 
-def for_one_sequence(model: ov.Model) -> None:
-    """Give a stateful model an input that picks the tokens whose logits it computes, and spare it needless copies."""
+def select_outputs(model: ov.Model) -> None:
+    """Give a stateful model an input that picks the tokens whose logits it computes."""
     ids = opset.parameter([-1], ov.Type.i32, name=OutputIds.name)
     values = (node.output(0) for node in model.get_ops() if node.get_type_name() == "Range")
     next(value for value in values if OutputIds.name in value.get_names()).replace(ids.output(0))
     ids.output(0).set_names({OutputIds.name})
     model.add_parameters([ids])
-    for node in model.get_ops():
-        if node.get_type_name() == "ReadValue" and node.get_variable_id().startswith(PAST_STATE):
-            for port in node.output(0).get_target_inputs():  # which orders it by beam
-                port.get_node().output(0).replace(node.output(0))
     model.validate_nodes_and_infer_types()

@@ -1,12 +1,13 @@
 """Projections of one input as one product with their stacked weights, which saves kernel launches."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cache
 
 from ov_frontend.cgraph import Graph, Op, Tensor, ops
 
 Stack = tuple[Tensor, ...]
+_PRODUCTS: dict[str, Callable[..., Tensor]] = {Op.MUL_MAT: ops.mul_mat, Op.MUL_MAT_ID: ops.mul_mat_id}
 
 
 def find_stacks(graph: Graph) -> list[Stack]:
@@ -14,10 +15,11 @@ def find_stacks(graph: Graph) -> list[Stack]:
     n_readers = Counter(source for tensor in graph.tensors for source in tensor.src)
     by_input = defaultdict(list)
     for node in graph.nodes:
-        if node.op == Op.MUL_MAT:
-            weight, x = node.src
-            if weight.data is not None and n_readers[weight] == 1 and weight.ne[1] != 1 and weight.ne[2:] == (1, 1):
-                by_input[x].append(weight)
+        if node.op in _PRODUCTS:
+            weight, *inputs = node.src
+            is_matrix = weight.ne[1] != 1 and (node.op == Op.MUL_MAT_ID or weight.ne[2:] == (1, 1))
+            if weight.data is not None and n_readers[weight] == 1 and is_matrix:
+                by_input[weight.ne[2], *inputs].append(weight)
     return [tuple(weights) for weights in by_input.values() if len(weights) > 1]
 
 
@@ -26,15 +28,15 @@ def stack_projections(graph: Graph, stacked: Mapping[Stack, Tensor]) -> Graph:
     stack_of = {weight: stack for stack in stacked for weight in stack}
 
     @cache
-    def product(stack: Stack, x: Tensor) -> Tensor:
-        return ops.named(stacked[stack].name, ops.mul_mat(stacked[stack], x))
+    def product(op: str, stack: Stack, *inputs: Tensor) -> Tensor:
+        return ops.named(stacked[stack].name, _PRODUCTS[op](stacked[stack], *inputs))
 
     def change(node: Tensor) -> Tensor:
-        if node.op != Op.MUL_MAT or node.src[0] not in stack_of:
+        if node.op not in _PRODUCTS or node.src[0] not in stack_of:
             return node
-        weight, x = node.src
+        weight, *inputs = node.src
         stack = stack_of[weight]
-        whole, start = product(stack, x), sum(part.ne[1] for part in stack[: stack.index(weight)])
-        return ops.named(node.name, ops.cont(ops.view(whole, node.ne, whole.nb, start)))
+        parts = ops.split_rows(product(node.op, stack, *inputs), [part.ne[1] for part in stack])
+        return ops.named(node.name, ops.cont(parts[stack.index(weight)]))
 
     return graph.rewrite(change)

@@ -1,19 +1,17 @@
 """Who keeps the state between evaluations: the OpenVINO model, or its caller."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
 
 from ov_frontend.cgraph import Size
 from ov_frontend.decoder import KvCache
 from ov_translators.toolkit import Value, opset, ov
-from ov_translators.values import as_value, converted, floats, integers, length
+from ov_translators.values import as_value, converted, floats, integers, length, size, vector
 
 from .ports import Ports
 from .shapes import Shape
 
 ROW_AXIS = 2  # of a cache, which is [batch, heads, rows, head size]
 BEAM_INPUT = "beam_idx"
-PAST_STATE = "past_state"
 
 
 def cache_shape(cache: KvCache, n_rows: Size) -> Shape:
@@ -30,7 +28,7 @@ def present_name(cache: KvCache) -> str:
 
 def state_names(index: int) -> tuple[str, str]:
     """Of a recurrent state's input and output."""
-    return f"{PAST_STATE}.{index}", f"present_state.{index}"
+    return f"past_state.{index}", f"present_state.{index}"
 
 
 class StateOwner(ABC):
@@ -57,28 +55,31 @@ class ModelState(StateOwner):
         super().__init__(ports)
         self._recurrent: dict[int, ov.op.util.Variable] = {}
 
+    @property
+    def _beams(self) -> Value:
+        return self._ports.input(BEAM_INPUT, ov.Type.i32, (1,))
+
     def append(self, cache: KvCache, rows: Value, n_past: Size) -> Value:
         shape = self._ports.partial_shape(cache_shape(cache, n_past))
         shape[ROW_AXIS] = ov.Dimension.dynamic()
         variable = _variable(past_name(cache) + present_name(cache), shape)
-        present = opset.concat([self._read(variable, [cache.n_heads, 0, cache.head_size]), rows], ROW_AXIS)
+        no_rows = opset.concat([opset.shape_of(self._beams), integers([cache.n_heads, 0, cache.head_size])], 0)
+        past = opset.read_value(opset.broadcast(floats(0), no_rows), variable)
+        present = opset.concat([opset.gather(past, self._beams, integers(0)), rows], ROW_AXIS)
         self._ports.sinks.append(opset.assign(present, variable))
         return present
 
     def recall(self, index: int, shape: Shape) -> Value:
-        self._recurrent[index] = _variable("".join(state_names(index)), self._ports.partial_shape(shape))
-        return self._read(self._recurrent[index], shape[1:])
+        # For one sequence only, because GenAI's padding of a batch would reach the state. That the first
+        # value depends on the beams also keeps GenAI from paging the model, which would lose the state.
+        zeros = opset.broadcast(floats(0), vector([size(self._beams, 0), *self._ports.shapes.sizes(shape)]))
+        first = opset.reshape(zeros, self._ports.shapes.vector(shape), special_zero=False)
+        self._recurrent[index] = _variable("".join(state_names(index)), ov.PartialShape(shape))
+        return as_value(opset.read_value(first, self._recurrent[index]))
 
     def replace(self, index: int, value: Value) -> None:
         node = opset.convert(value, ov.Type.f32)  # Assign takes a node, not one of its outputs
         self._ports.sinks.append(opset.assign(node, self._recurrent[index]))
-
-    def _read(self, variable: ov.op.util.Variable, first_shape: Sequence[Size]) -> Value:
-        beams = self._ports.input(BEAM_INPUT, ov.Type.i32, (1,))
-        zeros = opset.broadcast(
-            floats(0), opset.concat([opset.shape_of(beams), self._ports.shapes.vector(first_shape)], 0)
-        )
-        return as_value(opset.gather(opset.read_value(zeros, variable), beams, integers(0)))
 
 
 class CallerState(StateOwner):

@@ -10,7 +10,7 @@ from ov_frontend.cgraph import Size, Tensor
 from ov_frontend.cgraph.sizes import at_most, divide, magnitude, product
 from ov_frontend.cgraph.tensor import MAX_DIMS, dense_strides
 from ov_translators.toolkit import Value, opset, ov
-from ov_translators.values import integers, rank
+from ov_translators.values import as_value, cut, integers, rank, scalar, section
 
 from .shapes import Shape, Shapes, natural_shape
 
@@ -80,6 +80,8 @@ def resolve(held: Held, view: View, shapes: Shapes) -> Value:
     array = _Array(held.value, held.view.shape, shapes)
     if view.offset == 0 and held.view.in_memory_order() == view.in_memory_order():
         return array.arrange(held.view.long_axes, view)
+    if (starts := _starts_along(held.view, view)) is not None:
+        return array.crop(held.view, view, starts)
 
     memory_order = View((Axis(1, 0), *held.view.in_memory_order()))
     if held.view.long_axes != memory_order.long_axes:
@@ -97,15 +99,27 @@ def resolve(held: Held, view: View, shapes: Shapes) -> Value:
 
 def element_indices(view: View, shapes: Shapes) -> Value:
     """The place in memory of each of the view's elements."""
-
-    def scalar(size: Size) -> Value:
-        return opset.squeeze(shapes.vector([size]), integers([0]))
-
-    indices = scalar(view.offset)
-    for size, stride in view.axes:
-        steps = opset.multiply(opset.range(integers(0), scalar(size), integers(1), ov.Type.i64), scalar(stride))
+    indices = scalar(*shapes.sizes([view.offset]))
+    for axis in view.axes:
+        size, stride = map(scalar, shapes.sizes(axis))
+        steps = opset.multiply(opset.range(integers(0), size, integers(1), ov.Type.i64), stride)
         indices = opset.add(opset.unsqueeze(indices, integers([rank(indices)])), steps)
     return indices
+
+
+def _starts_along(held: View, view: View) -> dict[Axis, Size] | None:
+    """Where a view begins along each axis of a permuted value, if it is a block of that value."""
+    sizes = {axis.stride: axis.size for axis in view.long_axes}
+    is_permuted = held.long_axes != held.in_memory_order()
+    if not is_permuted or len(sizes) < len(view.long_axes) or sizes.keys() - {axis.stride for axis in held.long_axes}:
+        return None
+    starts, offset = {}, view.offset
+    for axis in held.in_memory_order():
+        start, rest = divide(offset, axis.stride)
+        starts[axis], offset = (start, rest) if at_most(0, rest) else (start - 1, rest + axis.stride)
+        if not (at_most(0, starts[axis]) and at_most(starts[axis] + sizes.get(axis.stride, 1), axis.size)):
+            return None
+    return starts if offset == 0 else None
 
 
 class _Slice(NamedTuple):
@@ -166,9 +180,27 @@ class _Array:
         outer = (1, *(size for size in step.outer if size != 1))
         inner = () if step.inner == 1 else (step.inner,)
         value = self.shapes.reshape(self.value, self.shape, (*outer, step.whole, *inner))
-        start, stop = self.shapes.vector([step.start]), self.shapes.vector([step.start + step.size])
-        self.value = opset.slice(value, start, stop, integers([1]), integers([len(outer)]))
-        self.shape = (*outer, step.size, *inner)
+        self.value, self.shape = value, (*outer, step.whole, *inner)
+        self._cut(len(outer), step.start, step.size)
+
+    def crop(self, held: View, view: View, starts: dict[Axis, Size]) -> Value:
+        wanted = {axis.stride: axis for axis in view.long_axes}
+        for place, axis in enumerate(held.axes):
+            size = wanted[axis.stride].size if axis.stride in wanted else 1
+            if axis in starts and size != axis.size:
+                self._cut(place, starts[axis], size)
+        return self.arrange([wanted[axis.stride] for axis in held.long_axes if axis.stride in wanted], view)
+
+    def _cut(self, axis: int, start: Size, size: Size) -> None:
+        first, count = self.shapes.bind(start), self.shapes.bind(size)
+        if isinstance(first, int) and isinstance(count, int) and as_value(self.value).partial_shape.is_static:
+            self.value = section(self.value, axis, first, count)
+        elif isinstance(count, int) and not isinstance(first, int) and start + size == self.shape[axis]:
+            self.value = cut(self.value, -count, axis=axis)  # needs no measuring
+        else:
+            bounds = self.shapes.vector([start]), self.shapes.vector([start + size])
+            self.value = opset.slice(self.value, *bounds, integers([1]), integers([axis]))
+        self.shape = (*self.shape[:axis], size, *self.shape[axis + 1 :])
 
     def arrange(self, present: list[Axis], view: View) -> Value:
         """Give the array, whose long axes are `present`, the view's shape and order."""

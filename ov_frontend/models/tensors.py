@@ -37,7 +37,7 @@ class FileTensors:
         expected = [max(actual, 1) if size is None else size for size, actual in sizes]  # type: ignore[type-var]
         if pad_dims(expected) != pad_dims(stored.ne):
             raise FrontendError(
-                f"the tensor {name} has the shape {list(stored.ne)} and the model's metadata implies {expected}; "
+                f"the tensor {name} has the shape {list(stored.ne)} and the metadata implies {expected}; "
                 f"convert {self._owner} again"
             )
         if name not in self._weights:

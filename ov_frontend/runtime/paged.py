@@ -13,7 +13,7 @@ from ov_frontend.decoder.batch import Step
 from ov_frontend.devices.compiler import Compiled
 from ov_frontend.lowering.interface import Interface
 from ov_frontend.lowering.paging import CACHE_PREFIXES, page_attention
-from ov_frontend.lowering.serving import Inputs, for_one_sequence
+from ov_frontend.lowering.serving import Inputs, select_outputs
 from ov_translators.toolkit import ov
 
 from .runner import AWKWARD_ON_CPU, Logits
@@ -25,7 +25,7 @@ _PAD_FROM = 48  # awkward batches below this size are cheaper to split than to p
 
 def make_paged(model: ov.Model) -> None:
     page_attention(model)
-    for_one_sequence(model)
+    select_outputs(model)
 
 
 class PagedRunner(VariableRunner):

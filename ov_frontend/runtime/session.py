@@ -11,7 +11,7 @@ from ov_frontend.devices.compiler import Compiler
 from ov_frontend.errors import FrontendError
 from ov_frontend.lowering.interface import DYNAMIC_GRAPH, Interface, Mode
 from ov_frontend.lowering.program import Program
-from ov_frontend.lowering.serving import for_one_sequence
+from ov_frontend.lowering.serving import select_outputs
 from ov_frontend.options import DEFAULT_BATCH, Sampling
 from ov_frontend.text.chat import ChatTemplate, Message
 from ov_frontend.text.tokenizer import Tokenizer
@@ -128,9 +128,7 @@ def _start_runner(interface: Interface, compiler: Compiler, n_ctx: int, batch: i
     if interface.mode is Mode.STATEFUL and interface.is_pageable and compiler.kind == "CPU":
         return PagedRunner(compiler.compile(DYNAMIC_GRAPH, make_paged), interface, batch, n_ctx)
     if interface.mode is Mode.STATEFUL:
-        return VariableRunner(
-            compiler.compile(DYNAMIC_GRAPH, for_one_sequence), interface, batch, compiler.kind == "CPU"
-        )
+        return VariableRunner(compiler.compile(DYNAMIC_GRAPH, select_outputs), interface, batch, compiler.kind == "CPU")
 
     compile_graph = cache(compiler.compile)
     for name, extent in interface.graphs.items():

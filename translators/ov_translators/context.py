@@ -11,7 +11,7 @@ T = TypeVar("T")
 class Context:
     n_positions: int | None = None  # if given, positions are below it and may index a table
     fuses_attention: bool = True  # whether the device has a kernel for attention in this graph
-    has_kernels: bool = True  # and for experts and loops, which are otherwise spelled out for fixed sizes
+    has_expert_kernel: bool = True
     _shared: dict[Hashable, Any] = field(default_factory=dict)
 
     def shared(self, key: Hashable, build: Callable[[], T]) -> T:

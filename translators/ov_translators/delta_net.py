@@ -1,35 +1,32 @@
-"""The gated delta net: as a loop, which CPU and GPU plugins fuse, or else in chunks of matrix products.
+"""The gated delta net: as a loop that CPU and GPU plugins fuse, or with fixed sizes as matrix products.
 
 For each token, `S = exp(g) S`, then `S += k (beta (v - k S))`, and the output is `q S / sqrt(size)`.
 """
 
 import numpy as np
 
-from .context import Context
-from .loops import scan
+from .loops import fusable_scan, scan
 from .registry import UnsupportedError, translates
 from .toolkit import Value, opset, ov
 from .triangular import unit_lower_inverse
 from .values import cut, floats, integers, length, permuted, rank, reshaped, size, transposed, with_rank
 
-_CHUNK = 64
+_CHUNK = 32
 _CHUNK_WITH_CHANNEL_DECAY = 16  # each pair of its tokens then has a decay for each channel
 _LEAST_LOG_DECAY = -100.0  # forgets everything, and keeps a chunk's sums finite in f16
 
 
 @translates("GATED_DELTA_NET")
 def gated_delta_net(
-    q: Value, k: Value, v: Value, log_decay: Value, beta: Value, state: Value, *, n_snapshots: int, context: Context
+    q: Value, k: Value, v: Value, log_decay: Value, beta: Value, state: Value, *, n_snapshots: int
 ) -> list[Value]:
     v = with_rank(v, 4)
     sequences = [permuted(_tiled(with_rank(x, 4), v), 0, 2, 1, 3) for x in (q, k, v, log_decay, beta)]
     state = transposed(with_rank(state, 4))  # ggml has a row for each element of a value
     n_tokens = length(v, 1)
-    if n_tokens is None and not context.has_kernels:
-        raise UnsupportedError("it needs fixed sizes on this device")
     if n_tokens is not None and n_tokens < n_snapshots:
         raise UnsupportedError("it has fewer tokens than snapshots")
-    run = _in_a_loop if context.has_kernels else _in_chunks
+    run = _in_a_loop if n_tokens is None else _by_products
 
     outputs: list[Value] = []
     states: list[Value] = []
@@ -48,61 +45,76 @@ def _tiled(x: Value, v: Value) -> Value:
 
 
 def _in_a_loop(state: Value, q: Value, k: Value, v: Value, log_decay: Value, beta: Value) -> tuple[Value, Value]:
-    # The fusion wants the scale spelled from the shape.
-    head_size = opset.convert(opset.gather(opset.shape_of(q), integers(3), integers(0)), ov.Type.f32)
-    q = opset.divide(q, opset.power(head_size, floats(0.5)))
-    gates = [opset.squeeze(x, integers(3)) if length(x, 3) == 1 else x for x in (log_decay, beta)]
-    return scan(_step, [q, k, v, *gates], state, like=v)
+    """The fusion needs this very spelling, down to a scale that comes from the shape."""
 
-
-def _step(state: Value, q: Value, k: Value, v: Value, log_decay: Value, beta: Value) -> tuple[Value, Value]:
     def column(x: Value) -> Value:
         return opset.unsqueeze(opset.squeeze(x, integers(2)) if rank(x) == 4 else x, integers(-1))
 
-    key = column(k)
-    state = opset.multiply(state, column(opset.exp(log_decay)))
-    missing = opset.subtract(opset.squeeze(v, integers(2)), opset.reduce_sum(opset.multiply(state, key), integers(-2)))
-    state = opset.add(state, opset.multiply(key, opset.unsqueeze(opset.multiply(missing, beta), integers(-2))))
-    return opset.reduce_sum(opset.multiply(state, column(q)), integers(-2), keep_dims=True), state
+    def step(state: Value, q: Value, k: Value, v: Value, log_decay: Value, beta: Value) -> tuple[Value, Value]:
+        key = column(k)
+        state = opset.multiply(state, column(opset.exp(log_decay)))
+        recalled = opset.reduce_sum(opset.multiply(state, key), integers(-2))
+        correction = opset.multiply(opset.subtract(opset.squeeze(v, integers(2)), recalled), beta)
+        state = opset.add(state, opset.multiply(key, opset.unsqueeze(correction, integers(-2))))
+        return opset.reduce_sum(opset.multiply(state, column(q)), integers(-2), keep_dims=True), state
+
+    head_size = opset.convert(opset.gather(opset.shape_of(q), integers(3), integers(0)), ov.Type.f32)
+    q = opset.divide(q, opset.power(head_size, floats(0.5)))
+    if length(log_decay, 3) != 1:  # no kernel has a decay for each channel
+        return scan(step, state, [q, k, v, log_decay, opset.squeeze(beta, integers(3))], axis=2)
+    return fusable_scan(step, state, [q, k, v, *(opset.squeeze(x, integers(3)) for x in (log_decay, beta))], like=v)
+
+
+def _by_products(state: Value, q: Value, *others: Value) -> tuple[Value, Value]:
+    run = _one_token if length(q, 2) == 1 else _in_chunks
+    return run(state, opset.multiply(q, floats(size(q, 3) ** -0.5)), *others)
+
+
+def _one_token(state: Value, q: Value, k: Value, v: Value, log_decay: Value, beta: Value) -> tuple[Value, Value]:
+    decay = opset.exp(log_decay)
+    recalled = _product(opset.multiply(opset.concat([k, q], 2), decay), state)
+    for_key, for_query = opset.split(recalled, integers(2), 2).outputs()
+    correction = opset.multiply(opset.subtract(v, for_key), beta)
+    overlap = opset.reduce_sum(opset.multiply(q, k), integers(3), keep_dims=True)
+    state = opset.add(opset.multiply(state, transposed(decay)), opset.multiply(transposed(k), correction))
+    return opset.add(for_query, opset.multiply(overlap, correction)), state
 
 
 def _in_chunks(state: Value, q: Value, k: Value, v: Value, log_decay: Value, beta: Value) -> tuple[Value, Value]:
     """Within a chunk, each token's correction follows from the earlier ones by a triangular system."""
-    n_batch, n_heads, n_tokens, head_size = (size(v, axis) for axis in range(4))
-    q = opset.multiply(q, floats(head_size**-0.5))
-    if n_tokens == 1:
-        return _step(state, q, k, v, log_decay, opset.squeeze(beta, integers(3)))
+    _, n_heads, n_tokens, head_size = (size(v, axis) for axis in range(4))
     chunk = min(n_tokens, _CHUNK if length(log_decay, 3) == 1 else _CHUNK_WITH_CHANNEL_DECAY)
-    n_chunks = -(-n_tokens // chunk)
+    n_chunks, padding = -(-n_tokens // chunk), -n_tokens % chunk
 
     def chunked(x: Value) -> Value:
-        if padding := -n_tokens % chunk:  # without decay or beta, a token leaves the state alone
-            x = opset.concat([x, floats(np.zeros((n_batch, n_heads, padding, size(x, 3))))], 2)
-        return reshaped(x, n_batch * n_heads, n_chunks, chunk, -1)
+        if padding:  # without decay or beta, a token leaves the state alone
+            x = opset.pad(x, integers([0] * 4), integers([0, 0, padding, 0]), "constant")
+        return reshaped(x, -1, n_chunks, chunk, size(x, 3))
 
     q, k, v, log_decay, beta = map(chunked, (q, k, v, opset.maximum(log_decay, floats(_LEAST_LOG_DECAY)), beta))
     from_start = opset.exp(_product(floats(np.tri(chunk)), log_decay))
     to_end = opset.exp(_product(floats(1 - np.tri(chunk)), log_decay))
     query_keys, key_keys = _decayed_products([q, k], k, log_decay)
-    solved = unit_lower_inverse(opset.multiply(key_keys, beta), chunk)
+    solved = opset.multiply(unit_lower_inverse(opset.multiply(key_keys, beta), chunk), transposed(beta))
     per_chunk = [
-        _product(solved, opset.multiply(v, beta)),
-        _product(solved, opset.multiply(opset.multiply(k, beta), from_start)),
+        _product(solved, v),
+        _product(solved, opset.multiply(k, from_start)),
         opset.multiply(q, from_start),
         opset.multiply(query_keys, floats(np.tri(chunk))),
-        transposed(opset.multiply(k, to_end)),
+        opset.multiply(k, to_end),
         transposed(cut(from_start, chunk - 1, axis=2)),
     ]
+    outputs, state = scan(_one_chunk, reshaped(state, -1, 1, head_size, head_size), per_chunk, axis=1)
+    outputs = cut(reshaped(outputs, -1, n_heads, n_chunks * chunk, head_size), 0, n_tokens, axis=2)
+    return outputs, reshaped(state, -1, n_heads, head_size, head_size)
 
-    outputs = []
-    state = reshaped(state, n_batch * n_heads, 1, head_size, head_size)
-    for index in range(n_chunks):
-        values, recall, queries, scores, keys, decay = (cut(x, index, index + 1, axis=1) for x in per_chunk)
-        corrections = opset.subtract(values, _product(recall, state))
-        outputs.append(opset.add(_product(queries, state), _product(scores, corrections)))
-        state = opset.add(opset.multiply(state, decay), _product(keys, corrections))
-    output = reshaped(opset.concat(outputs, 1), n_batch, n_heads, -1, head_size)
-    return cut(output, 0, n_tokens, axis=2), reshaped(state, n_batch, n_heads, head_size, head_size)
+
+def _one_chunk(
+    state: Value, values: Value, recall: Value, queries: Value, scores: Value, keys: Value, decay: Value
+) -> tuple[Value, Value]:
+    corrections = opset.subtract(values, _product(recall, state))
+    output = opset.add(_product(queries, state), _product(scores, corrections))
+    return output, opset.add(opset.multiply(state, decay), opset.matmul(keys, corrections, True, False))
 
 
 def _decayed_products(lefts: list[Value], k: Value, log_decay: Value) -> list[Value]:

@@ -7,7 +7,7 @@ import numpy as np
 from .context import Context
 from .registry import UnsupportedError, translates
 from .toolkit import Value, grouped_matmul, opset, ov
-from .values import as_value, expanded, integers, length, rank, reshaped, size, vector, with_rank
+from .values import as_value, expanded, integers, length, rank, reshaped, scalar, size, with_rank
 
 _MAX_BLOCK = 64
 
@@ -24,9 +24,9 @@ class _Sorting(NamedTuple):
 def mul_mat_id(experts: Value, x: Value, ids: Value, *, context: Context) -> Value:
     """`[experts, outputs, inputs]`, `[batch, tokens, used or 1, inputs]` and `[batch, tokens, used]`."""
     experts = opset.squeeze(experts, integers([0])) if rank(experts) == 4 else experts
-    x, ids = with_rank(x, 4), with_rank(ids, 3)
+    x, ids = as_value(with_rank(x, 4)), as_value(with_rank(ids, 3))
     n_experts, n_outputs, _ = experts.get_partial_shape().to_shape()
-    if context.has_kernels:
+    if context.has_expert_kernel:
         sorting = context.shared((ids, n_experts), lambda: _sort(ids, n_experts))
         rows = context.shared((ids, x), lambda: _sorted_rows(x, ids, sorting))
         products = _take(grouped_matmul(rows, experts, sorting.ends), sorting.places)
@@ -62,13 +62,13 @@ def _sort(ids: Value, n_experts: int, block: int = 1, n_blocks: int | None = Non
     is_chosen = opset.convert(opset.equal(reshaped(ids, -1, 1), _i32(range(n_experts))), ov.Type.i32)
     n_earlier = opset.multiply(opset.cum_sum(is_chosen, _i32(0), exclusive=True), is_chosen)
     counts = opset.reduce_sum(is_chosen, integers(0))
-    if block > 1:
-        counts = opset.divide(opset.add(counts, _i32(block - 1)), _i32(block))
+    if n_blocks:  # without a division, which plugins do in floats
+        is_begun = opset.greater(counts, _i32(np.arange(n_blocks)[:, None] * block))
+        counts = opset.reduce_sum(opset.convert(is_begun, ov.Type.i32), integers(0))
     ends = opset.cum_sum(counts, _i32(0))
     starts = opset.multiply(opset.subtract(ends, counts), _i32(block))
     places = opset.add(_take(starts, chosen), opset.reduce_sum(n_earlier, integers(1)))
-    n_choices = opset.squeeze(vector([size(chosen, 0)]), integers([0]))
-    in_order = opset.range(integers(0), n_choices, integers(1), ov.Type.i32)
+    in_order = _row_numbers(chosen)
     slots = _i32(np.zeros(n_blocks * block)) if n_blocks else in_order
     return _Sorting(places, opset.scatter_update(slots, places, in_order, integers(0)), ends)
 
@@ -77,8 +77,18 @@ def _sorted_rows(x: Value, ids: Value, sorting: _Sorting) -> Value:
     n_used, n_given = length(ids, 2), length(x, 2)
     if n_given != n_used and n_given != 1:
         raise UnsupportedError("a token has neither one row nor one for each expert")
-    indices = sorting.choices if n_given == n_used else opset.divide(sorting.choices, _i32(n_used))
-    return _take(reshaped(x, -1, size(x, 3)), indices)
+    rows = reshaped(x, -1, size(x, 3))
+    row_of_choice = reshaped(expanded(reshaped(_row_numbers(rows), -1, n_given), [1, n_used]), -1)
+    return _take(rows, _take(row_of_choice, sorting.choices))
+
+
+def _row_numbers(x: Value) -> Value:
+    count = size(x, 0)
+    return (
+        _i32(range(count))
+        if isinstance(count, int)
+        else opset.range(integers(0), scalar(count), integers(1), ov.Type.i32)
+    )
 
 
 def _pick(experts: Value, ids: Value) -> Value:

@@ -1,43 +1,60 @@
-"""A recurrence over tokens as an OpenVINO Loop."""
+"""Recurrences, unrolled or as a Loop."""
 
 from collections.abc import Callable, Sequence
 
 from .toolkit import Value, opset, ov
-from .values import as_value, floats, integers, size, vector
+from .values import as_value, floats, integers, length, scalar, size
 
-# From the state and one token's slice of each sequence: the token's output, and the next state.
+# From the state and one slice of each sequence: the slice's output, and the next state.
 Step = Callable[..., tuple[Value, Value]]
 
 
-def scan(step: Step, sequences: Sequence[Value], state: Value, like: Value) -> tuple[Value, Value]:
-    """Sequences and outputs are `[batch, heads, tokens, ...]`. The outputs have the shape of `like`.
+def scan(step: Step, state: Value, sequences: Sequence[Value], axis: int) -> tuple[Value, Value]:
+    """All outputs, joined along `axis`, and the last state. A fixed number of steps is unrolled."""
+    if n_steps := length(sequences[0], axis):
+        outputs = []
+        for slices in zip(*(opset.split(x, integers(axis), n_steps).outputs() for x in sequences), strict=True):
+            output, state = step(state, *slices)
+            outputs.append(output)
+        return opset.concat(outputs, axis), state
+    loop, results = _loop(lambda _, *operands: step(*operands), [state], sequences, axis)
+    joined = loop.get_concatenated_slices(results[0], 0, 1, 1, -1, axis)
+    last_state = loop.get_iter_value(results[1], -1)
+    loop.validate_and_infer_types()
+    return joined, last_state
 
-    The order of the ports and the buffer for the outputs are those that plugins fuse.
-    """
-    sequences, state = [as_value(sequence) for sequence in sequences], as_value(state)
-    buffer = as_value(opset.broadcast(floats(0), opset.shape_of(like)))
-    index = opset.parameter([], ov.Type.i32)
-    slices = [_parameter_like(sequence, one_token=True) for sequence in sequences]
-    before, so_far = _parameter_like(state), _parameter_like(buffer)
-    output, after = step(before, *slices)
-    written = opset.scatter_update(so_far, opset.unsqueeze(index, integers(0)), output, integers(2))
-    results = [opset.result(value) for value in (opset.constant(True), after, written)]
 
-    n_tokens = opset.convert(opset.squeeze(vector([size(like, 2)]), integers([0])), ov.Type.i32)
-    loop = opset.loop(n_tokens, opset.constant(True))
-    loop.set_function(ov.Model(results, [index, *slices, before, so_far]))
-    loop.set_special_body_ports([0, 0])
-    for parameter, sequence in zip(slices, sequences, strict=True):
-        loop.set_sliced_input(parameter, sequence, 0, 1, 1, -1, 2)
-    loop.set_merged_input(before, state, results[1].output(0))
-    loop.set_merged_input(so_far, buffer, results[2].output(0))
-    outputs, last_state = (loop.get_iter_value(results[i].output(0), -1) for i in (2, 1))
+def fusable_scan(step: Step, state: Value, sequences: Sequence[Value], like: Value) -> tuple[Value, Value]:
+    """Along axis 2, with the buffer for the outputs and the order of ports that plugins fuse into a kernel."""
+
+    def body(index: Value, before: Value, buffer: Value, *slices: Value) -> tuple[Value, Value]:
+        output, after = step(before, *slices)
+        return after, opset.scatter_update(buffer, opset.unsqueeze(index, integers(0)), output, integers(2))
+
+    loop, results = _loop(body, [state, opset.broadcast(floats(0), opset.shape_of(like))], sequences, axis=2)
+    outputs, last_state = (loop.get_iter_value(result, -1) for result in reversed(results))
     loop.validate_and_infer_types()
     return outputs, last_state
 
 
-def _parameter_like(value: Value, one_token: bool = False) -> ov.Node:
-    shape = list(value.get_partial_shape())
-    if one_token:
-        shape[2] = ov.Dimension(1)
+def _loop(body: Step, carried: Sequence[Value], sequences: Sequence[Value], axis: int) -> tuple[ov.Node, list[Value]]:
+    """`body` takes the index, the carried values and the slices. Its last results are carried on."""
+    index = opset.parameter([], ov.Type.i32)
+    slices = [_parameter_like(sequence, axis) for sequence in sequences]
+    before = [_parameter_like(value) for value in carried]
+    results = [
+        opset.result(as_value(x)) for x in (opset.constant(True), *body(*map(as_value, (index, *before, *slices))))
+    ]
+    loop = opset.loop(opset.convert(scalar(size(sequences[0], axis)), ov.Type.i32), opset.constant(True))
+    loop.set_function(ov.Model(results, [index, *slices, *before]))
+    loop.set_special_body_ports([0, 0])
+    for parameter, sequence in zip(slices, sequences, strict=True):
+        loop.set_sliced_input(parameter, as_value(sequence), 0, 1, 1, -1, axis)
+    for parameter, first, result in zip(before, carried, results[-len(carried) :], strict=True):
+        loop.set_merged_input(parameter, as_value(first), result.output(0))
+    return loop, [result.output(0) for result in results[1:]]
+
+
+def _parameter_like(value: Value, sliced_axis: int | None = None) -> ov.Node:
+    shape = [ov.Dimension(1) if axis == sliced_axis else n for axis, n in enumerate(as_value(value).partial_shape)]
     return opset.parameter(ov.PartialShape(shape), value.get_element_type())

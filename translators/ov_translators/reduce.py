@@ -2,7 +2,7 @@
 
 from .registry import translates
 from .toolkit import Value, opset
-from .values import Sizes, integers, vector
+from .values import Sizes, integers, scalar
 
 
 @translates("SUM_ROWS")
@@ -12,6 +12,4 @@ def sum_rows(x: Value) -> Value:
 
 @translates("TOP_K")
 def top_k(x: Value, *, shape: Sizes) -> Value:
-    k = shape[-1]
-    count = integers(k) if isinstance(k, int) else opset.squeeze(vector([k]), integers([0]))
-    return opset.topk(x, count, -1, "max", "value").output(1)
+    return opset.topk(x, scalar(shape[-1]), -1, "max", "value").output(1)

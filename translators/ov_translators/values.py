@@ -46,6 +46,10 @@ def vector(sizes: Sizes) -> Value:
     return opset.concat([integers([one]) if isinstance(one, int) else one for one in sizes], 0)
 
 
+def scalar(one: int | Value) -> Value:
+    return integers(one) if isinstance(one, int) else opset.squeeze(one, integers([0]))
+
+
 def with_rank(x: Value, target: int) -> Value:
     """Add or drop axes of 1, behind the spare leading axis."""
     if rank(x) < target:
@@ -65,14 +69,26 @@ def permuted(x: Value, *order: int) -> Value:
 
 
 def transposed(x: Value) -> Value:
+    """With the last two axes swapped. Doing that twice emits nothing."""
     *outer, rows, columns = range(rank(x))
-    return permuted(x, *outer, columns, rows)
+    node, order = as_value(x).get_node(), [*outer, columns, rows]
+    if node.get_type_name() == "Transpose" and list(node.input_value(1).get_node().data) == order:
+        return node.input_value(0)
+    return permuted(x, *order)
 
 
 def cut(x: Value, start: int, stop: int | None = None, axis: int = -1) -> Value:
     """`x[..., start:stop]`"""
     bounds = [start], [np.iinfo(np.int64).max if stop is None else stop], [1], [axis % rank(x)]
     return opset.slice(x, *map(integers, bounds))
+
+
+def section(x: Value, axis: int, start: int, count: int) -> Value:
+    """Of a value of fixed shape. NPUW takes two slices of one size for one, whose bounds then are dynamic."""
+    counts = start, count, as_value(x).shape[axis] - start - count
+    if count == sum(counts):
+        return x
+    return opset.variadic_split(x, integers(axis), integers([n for n in counts if n])).output(int(start > 0))
 
 
 def expanded(x: Value, sizes: Sizes) -> Value:
