@@ -25,6 +25,7 @@ class Op(StrEnum):
     TRANSPOSE = "TRANSPOSE"
     CONT = "CONT"
     CPY = "CPY"
+    DUP = "DUP"
     GET_ROWS = "GET_ROWS"
     SET_ROWS = "SET_ROWS"
     ADD = "ADD"
@@ -52,7 +53,7 @@ class Op(StrEnum):
 
 
 VIEW_OPS = frozenset({Op.VIEW, Op.RESHAPE, Op.PERMUTE, Op.TRANSPOSE})
-COPY_OPS = frozenset({Op.CONT, Op.CPY})
+COPY_OPS = frozenset({Op.CONT, Op.CPY, Op.DUP})
 
 
 def pad_dims(ne: Sequence[Size]) -> tuple[Size, ...]:
@@ -86,6 +87,14 @@ class Tensor:
     def root(self) -> Tensor:
         """The tensor that owns this one's memory."""
         return self.view_src or self
+
+    @property
+    def operands(self) -> list[Tensor | None]:
+        """`src` in ggml's slots. The attribute `absent` lists those that an optional operand leaves empty."""
+        operands: list[Tensor | None] = list(self.src)
+        for slot in self.attrs.get("absent", ()):
+            operands.insert(slot, None)
+        return operands
 
     @property
     def computes(self) -> bool:

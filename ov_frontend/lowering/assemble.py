@@ -66,19 +66,20 @@ class Assembler:
             return [value]
         if node.op == Op.CONCAT and node.attrs["dim"] == 0 and node.src[1].op == Op.TRANSPOSE:
             return [self._append_transposed(node)]
-        operands = [self._operand(node, slot) for slot in range(len(node.src))]
+        operands = [x and self._operand(node, slot, x) for slot, x in enumerate(node.operands)]
+        attrs = {name: value for name, value in node.attrs.items() if name != "absent"}
         try:
             values = translate(
-                node.op, operands, node.attrs, self._context, lambda: self._ports.shapes.sizes(natural_shape(node.ne))
+                node.op, operands, attrs, self._context, lambda: self._ports.shapes.sizes(natural_shape(node.ne))
             )
         except UnsupportedError as error:
             raise FrontendError(f"cannot translate {node!r}: {error}") from None
         self._memory.hold_results(node, values)
         return values
 
-    def _operand(self, node: Tensor, slot: int) -> Value:
+    def _operand(self, node: Tensor, slot: int, x: Tensor) -> Value:
         """Kernels take a weight without the spare axis."""
-        x, n_axes = node.src[slot], _MATRIX_READERS.get(node.op)
+        n_axes = _MATRIX_READERS.get(node.op)
         if slot == 0 and n_axes and x.root.data is not None and all(size == 1 for size in x.ne[n_axes:]):
             return self._memory.read(x, View.of(x, n_axes))
         return self._memory.read(x)

@@ -1,0 +1,1 @@
+"""Graphs that libggml and libllama build, as cgraphs. All ctypes is here."""
