@@ -230,6 +230,11 @@ def parts(node: Tensor) -> list[Tensor]:
     match node.op:
         case Op.GATED_DELTA_NET:
             shapes = [node.src[2].ne, *[node.src[5].ne] * node.attrs["n_snapshots"]]
+        case Op.SSM_SCAN:
+            states, x = node.src[:2]
+            shapes = [x.ne, *[(*states.ne[:3], x.ne[3])] * node.attrs["n_snapshots"]]
+        case Op.GATED_LINEAR_ATTN | Op.RWKV_WKV6 | Op.RWKV_WKV7:
+            shapes = [node.src[0].ne, node.src[-1].ne]
         case _:
             return [node]
     starts = accumulate(map(product, shapes), initial=0)

@@ -5,8 +5,30 @@ axes in reverse. Unless it is a weight matrix or uses all four axes, it also has
 1. Translators never fix that axis in a shape, so that a runtime can batch sequences along it.
 """
 
-from . import arrange, attention, delta_net, elementwise, experts, matrix, norm, reduce, rope, ssm  # noqa: F401 (they fill the registry)
+from . import (  # noqa: F401 (they fill the registry)
+    activations,
+    arrange,
+    attention,
+    convolution,
+    delta_net,
+    elementwise,
+    experts,
+    generate,
+    hyper_connections,
+    matrix,
+    norm,
+    pooling,
+    reduce,
+    resample,
+    rope,
+    rwkv,
+    sparse,
+    ssm,
+    triangular,
+    windows,
+)
 from .context import Context
-from .registry import UnsupportedError, is_translated, translate
+from .errors import UnsupportedError
+from .registry import is_translated, translate
 
 __all__ = ["Context", "UnsupportedError", "is_translated", "translate"]

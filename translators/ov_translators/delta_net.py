@@ -5,15 +5,15 @@ For each token, `S = exp(g) S`, then `S += k (beta (v - k S))`, and the output i
 
 import numpy as np
 
-from .loops import fusable_scan, scan
-from .registry import UnsupportedError, translates
+from .decay import bounded, decayed_products, from_start_and_to_end
+from .loops import fusable_scan, scan, with_snapshots
+from .registry import translates
 from .toolkit import Value, opset, ov
 from .triangular import unit_lower_inverse
-from .values import cut, floats, integers, length, permuted, rank, reshaped, size, transposed, with_rank
+from .values import cut, floats, heads_first, integers, length, product, rank, reshaped, size, transposed, with_rank
 
 _CHUNK = 32
 _CHUNK_WITH_CHANNEL_DECAY = 16  # each pair of its tokens then has a decay for each channel
-_LEAST_LOG_DECAY = -100.0  # forgets everything, and keeps a chunk's sums finite in f16
 
 
 @translates("GATED_DELTA_NET")
@@ -21,21 +21,11 @@ def gated_delta_net(
     q: Value, k: Value, v: Value, log_decay: Value, beta: Value, state: Value, *, n_snapshots: int
 ) -> list[Value]:
     v = with_rank(v, 4)
-    sequences = [permuted(_tiled(with_rank(x, 4), v), 0, 2, 1, 3) for x in (q, k, v, log_decay, beta)]
+    sequences = [heads_first(_tiled(with_rank(x, 4), v)) for x in (q, k, v, log_decay, beta)]
     state = transposed(with_rank(state, 4))  # ggml has a row for each element of a value
-    n_tokens = length(v, 1)
-    if n_tokens is not None and n_tokens < n_snapshots:
-        raise UnsupportedError("it has fewer tokens than snapshots")
-    run = _in_a_loop if n_tokens is None else _by_products
-
-    outputs: list[Value] = []
-    states: list[Value] = []
-    stops = [*range(1 - n_snapshots, 0), None]
-    for start, stop in zip([0, *stops], stops, strict=False):
-        output, state = run(state, *(cut(x, start or 0, stop, axis=2) if n_snapshots > 1 else x for x in sequences))
-        outputs.append(output)
-        states.insert(0, transposed(state))
-    return [permuted(opset.concat(outputs, 2) if n_snapshots > 1 else outputs[0], 0, 2, 1, 3), *states]
+    run = _in_a_loop if length(v, 1) is None else _by_products
+    outputs, states = with_snapshots(run, state, sequences, n_snapshots)
+    return [heads_first(outputs), *map(transposed, states)]
 
 
 def _tiled(x: Value, v: Value) -> Value:
@@ -72,7 +62,7 @@ def _by_products(state: Value, q: Value, *others: Value) -> tuple[Value, Value]:
 
 def _one_token(state: Value, q: Value, k: Value, v: Value, log_decay: Value, beta: Value) -> tuple[Value, Value]:
     decay = opset.exp(log_decay)
-    recalled = _product(opset.multiply(opset.concat([k, q], 2), decay), state)
+    recalled = product(opset.multiply(opset.concat([k, q], 2), decay), state)
     for_key, for_query = opset.split(recalled, integers(2), 2).outputs()
     correction = opset.multiply(opset.subtract(v, for_key), beta)
     overlap = opset.reduce_sum(opset.multiply(q, k), integers(3), keep_dims=True)
@@ -91,14 +81,13 @@ def _in_chunks(state: Value, q: Value, k: Value, v: Value, log_decay: Value, bet
             x = opset.pad(x, integers([0] * 4), integers([0, 0, padding, 0]), "constant")
         return reshaped(x, -1, n_chunks, chunk, size(x, 3))
 
-    q, k, v, log_decay, beta = map(chunked, (q, k, v, opset.maximum(log_decay, floats(_LEAST_LOG_DECAY)), beta))
-    from_start = opset.exp(_product(floats(np.tri(chunk)), log_decay))
-    to_end = opset.exp(_product(floats(1 - np.tri(chunk)), log_decay))
-    query_keys, key_keys = _decayed_products([q, k], k, log_decay)
+    q, k, v, log_decay, beta = map(chunked, (q, k, v, bounded(log_decay), beta))
+    from_start, to_end = from_start_and_to_end(log_decay)
+    query_keys, key_keys = decayed_products([q, k], k, log_decay)
     solved = opset.multiply(unit_lower_inverse(opset.multiply(key_keys, beta), chunk), transposed(beta))
     per_chunk = [
-        _product(solved, v),
-        _product(solved, opset.multiply(k, from_start)),
+        product(solved, v),
+        product(solved, opset.multiply(k, from_start)),
         opset.multiply(q, from_start),
         opset.multiply(query_keys, floats(np.tri(chunk))),
         opset.multiply(k, to_end),
@@ -112,28 +101,6 @@ def _in_chunks(state: Value, q: Value, k: Value, v: Value, log_decay: Value, bet
 def _one_chunk(
     state: Value, values: Value, recall: Value, queries: Value, scores: Value, keys: Value, decay: Value
 ) -> tuple[Value, Value]:
-    corrections = opset.subtract(values, _product(recall, state))
-    output = opset.add(_product(queries, state), _product(scores, corrections))
+    corrections = opset.subtract(values, product(recall, state))
+    output = opset.add(product(queries, state), product(scores, corrections))
     return output, opset.add(opset.multiply(state, decay), opset.matmul(keys, corrections, True, False))
-
-
-def _decayed_products(lefts: list[Value], k: Value, log_decay: Value) -> list[Value]:
-    """For each token of a chunk, its product with each earlier key, which has decayed since.
-
-    A decay is summed over the tokens in between: in f16, a difference of running sums would cancel.
-    """
-    chunk = size(k, 2)
-    later, earlier, between = np.indices((chunk,) * 3)
-    spans = floats(((earlier < between) & (between <= later)).reshape(-1, chunk))
-    if length(log_decay, 3) == 1:
-        sums = opset.matmul(opset.squeeze(log_decay, integers(3)), spans, False, True)
-        decays = opset.exp(reshaped(sums, 0, 0, chunk, chunk))
-        return [opset.multiply(opset.matmul(left, k, False, True), decays) for left in lefts]
-    decays = opset.exp(reshaped(_product(spans, log_decay), -1, chunk, chunk, size(k, 3)))
-    keys = opset.multiply(decays, reshaped(k, -1, 1, chunk, size(k, 3)))
-    products = (_product(keys, reshaped(left, -1, chunk, size(k, 3), 1)) for left in lefts)
-    return [reshaped(product, size(k, 0), size(k, 1), chunk, chunk) for product in products]
-
-
-def _product(a: Value, b: Value) -> Value:
-    return opset.matmul(a, b, False, False)

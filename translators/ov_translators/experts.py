@@ -5,9 +5,24 @@ from typing import NamedTuple
 import numpy as np
 
 from .context import Context
-from .registry import UnsupportedError, translates
+from .errors import UnsupportedError
+from .registry import translates
 from .toolkit import Value, grouped_matmul, opset, ov
-from .values import as_value, expanded, integers, length, rank, reshaped, scalar, size, with_rank
+from .values import (
+    as_value,
+    counting,
+    expanded,
+    fixed,
+    floats,
+    indices,
+    integers,
+    length,
+    matrix,
+    rank,
+    reshaped,
+    size,
+    with_rank,
+)
 
 _MAX_BLOCK = 64
 
@@ -24,7 +39,8 @@ class _Sorting(NamedTuple):
 def mul_mat_id(experts: Value, x: Value, ids: Value, *, context: Context) -> Value:
     """`[experts, outputs, inputs]`, `[batch, tokens, used or 1, inputs]` and `[batch, tokens, used]`."""
     experts = opset.squeeze(experts, integers([0])) if rank(experts) == 4 else experts
-    x, ids = as_value(with_rank(x, 4)), as_value(with_rank(ids, 3))
+    ids, is_used = context.shared((ids, "used"), lambda: _used(with_rank(ids, 3)))
+    x = as_value(with_rank(x, 4))
     n_experts, n_outputs, _ = experts.get_partial_shape().to_shape()
     if context.has_expert_kernel:
         sorting = context.shared((ids, n_experts), lambda: _sort(ids, n_experts))
@@ -32,7 +48,21 @@ def mul_mat_id(experts: Value, x: Value, ids: Value, *, context: Context) -> Val
         products = _take(grouped_matmul(rows, experts, sorting.ends), sorting.places)
     else:
         products = _in_blocks(experts, x, ids, context)
-    return opset.reshape(products, opset.concat([opset.shape_of(ids), integers([n_outputs])], 0), special_zero=False)
+    shape = opset.concat([opset.shape_of(ids), integers([n_outputs])], 0)
+    return opset.multiply(opset.reshape(products, shape, special_zero=False), is_used)
+
+
+@translates("ADD_ID")
+def add_id(x: Value, biases: Value, ids: Value) -> Value:
+    """An id of -1 adds nothing."""
+    table = opset.concat([floats(np.zeros((1, fixed(biases, -1)))), matrix(biases)], 0)
+    return opset.add(with_rank(x, 4), _take(table, opset.add(with_rank(ids, 3), indices(1))))
+
+
+def _used(ids: Value) -> tuple[Value, Value]:
+    """An id of -1 asks for a row of zeros. It gets the first expert, and a factor of 0."""
+    is_used = opset.convert(opset.greater_equal(ids, indices(0)), ov.Type.f32)
+    return as_value(opset.maximum(ids, indices(0))), opset.unsqueeze(is_used, integers(3))
 
 
 def _in_blocks(experts: Value, x: Value, ids: Value, context: Context) -> Value:
@@ -43,13 +73,13 @@ def _in_blocks(experts: Value, x: Value, ids: Value, context: Context) -> Value:
     n_choices = int(np.prod(ids.get_partial_shape().to_shape()))
     block = min(_MAX_BLOCK, n_choices // n_experts)  # so the padding at most doubles the work
     if block <= 1:
-        rows = reshaped(expanded(x, [size(ids, 2), 1]), n_choices, 1, n_inputs)
+        rows = reshaped(opset.tile(x, integers([fixed(ids, 2) // fixed(x, 2), 1])), n_choices, 1, n_inputs)
         return opset.matmul(rows, _pick(experts, reshaped(ids, -1)), False, True)
     n_blocks = (n_choices + n_experts * (block - 1)) // block
     sorting = context.shared((ids, n_experts), lambda: _sort(ids, n_experts, block, n_blocks))
     rows = context.shared((ids, x), lambda: reshaped(_sorted_rows(x, ids, sorting), n_blocks, block, n_inputs))
     is_later = opset.greater_equal(
-        _i32(np.arange(n_blocks)[:, None]), opset.gather(sorting.ends, _i32(range(n_experts - 1)), integers(0))
+        indices(np.arange(n_blocks)[:, None]), opset.gather(sorting.ends, indices(range(n_experts - 1)), integers(0))
     )
     owners = opset.reduce_sum(opset.convert(is_later, ov.Type.i32), integers(1))
     products = opset.matmul(rows, _pick(experts, owners), False, True)
@@ -59,36 +89,25 @@ def _in_blocks(experts: Value, x: Value, ids: Value, context: Context) -> Value:
 def _sort(ids: Value, n_experts: int, block: int = 1, n_blocks: int | None = None) -> _Sorting:
     """A counting sort."""
     chosen = reshaped(ids, -1)
-    is_chosen = opset.convert(opset.equal(reshaped(ids, -1, 1), _i32(range(n_experts))), ov.Type.i32)
-    n_earlier = opset.multiply(opset.cum_sum(is_chosen, _i32(0), exclusive=True), is_chosen)
+    is_chosen = opset.convert(opset.equal(reshaped(ids, -1, 1), indices(range(n_experts))), ov.Type.i32)
+    n_earlier = opset.multiply(opset.cum_sum(is_chosen, indices(0), exclusive=True), is_chosen)
     counts = opset.reduce_sum(is_chosen, integers(0))
     if n_blocks:  # without a division, which plugins do in floats
-        is_begun = opset.greater(counts, _i32(np.arange(n_blocks)[:, None] * block))
+        is_begun = opset.greater(counts, indices(np.arange(n_blocks)[:, None] * block))
         counts = opset.reduce_sum(opset.convert(is_begun, ov.Type.i32), integers(0))
-    ends = opset.cum_sum(counts, _i32(0))
-    starts = opset.multiply(opset.subtract(ends, counts), _i32(block))
+    ends = opset.cum_sum(counts, indices(0))
+    starts = opset.multiply(opset.subtract(ends, counts), indices(block))
     places = opset.add(_take(starts, chosen), opset.reduce_sum(n_earlier, integers(1)))
-    in_order = _row_numbers(chosen)
-    slots = _i32(np.zeros(n_blocks * block)) if n_blocks else in_order
+    in_order = counting(size(chosen, 0))
+    slots = indices(np.zeros(n_blocks * block)) if n_blocks else in_order
     return _Sorting(places, opset.scatter_update(slots, places, in_order, integers(0)), ends)
 
 
 def _sorted_rows(x: Value, ids: Value, sorting: _Sorting) -> Value:
-    n_used, n_given = length(ids, 2), length(x, 2)
-    if n_given != n_used and n_given != 1:
-        raise UnsupportedError("a token has neither one row nor one for each expert")
+    n_used, n_given = fixed(ids, 2), fixed(x, 2)
     rows = reshaped(x, -1, size(x, 3))
-    row_of_choice = reshaped(expanded(reshaped(_row_numbers(rows), -1, n_given), [1, n_used]), -1)
+    row_of_choice = reshaped(expanded(reshaped(counting(size(rows, 0)), -1, 1, n_given), [n_used // n_given, 1]), -1)
     return _take(rows, _take(row_of_choice, sorting.choices))
-
-
-def _row_numbers(x: Value) -> Value:
-    count = size(x, 0)
-    return (
-        _i32(range(count))
-        if isinstance(count, int)
-        else opset.range(integers(0), scalar(count), integers(1), ov.Type.i32)
-    )
 
 
 def _pick(experts: Value, ids: Value) -> Value:
@@ -107,7 +126,3 @@ def _pick(experts: Value, ids: Value) -> Value:
 
 def _take(rows: Value, indices: Value) -> Value:
     return opset.gather(rows, indices, integers(0))
-
-
-def _i32(values: object) -> Value:
-    return ov.op.Constant(np.array(values, np.int32)).output(0)

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Sequence
 
+from .errors import UnsupportedError
 from .toolkit import Value, opset, ov
-from .values import as_value, floats, integers, length, scalar, size
+from .values import as_value, floats, integers, length, piece, scalar, size
 
 # From the state and one slice of each sequence: the slice's output, and the next state.
 Step = Callable[..., tuple[Value, Value]]
@@ -35,6 +36,22 @@ def fusable_scan(step: Step, state: Value, sequences: Sequence[Value], like: Val
     outputs, last_state = (loop.get_iter_value(result, -1) for result in reversed(results))
     loop.validate_and_infer_types()
     return outputs, last_state
+
+
+def with_snapshots(run: Step, state: Value, sequences: Sequence[Value], count: int) -> tuple[Value, list[Value]]:
+    """Run along axis 2, and keep the states after each of the last `count` tokens, the latest first."""
+    if count == 1:
+        output, state = run(state, *sequences)
+        return output, [state]
+    if (length(sequences[0], 2) or count) < count:
+        raise UnsupportedError("it has fewer tokens than snapshots")
+    outputs, states = [], []
+    stops = [*range(1 - count, 0), None]
+    for start, stop in zip([0, *stops], stops, strict=False):
+        output, state = run(state, *(piece(x, start or 0, stop, axis=2) for x in sequences))
+        outputs.append(output)
+        states.append(state)
+    return opset.concat(outputs, 2), states[::-1]
 
 
 def _loop(body: Step, carried: Sequence[Value], sequences: Sequence[Value], axis: int) -> tuple[ov.Node, list[Value]]:

@@ -2,18 +2,18 @@
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 from typing import Any, TypeVar
 
 from .context import Context
+from .errors import UnsupportedError
 from .toolkit import Value
 from .values import Sizes, as_value
 
 Translator = TypeVar("Translator", bound=Callable[..., Any])
-_TRANSLATORS: dict[str, tuple[Callable[..., Any], inspect.Signature]] = {}
-
-
-class UnsupportedError(Exception):
-    """The op, or this use of it, has no translation."""
+T = TypeVar("T")
+TRANSLATORS: dict[str, Callable[..., Any]] = {}
+_signature = cache(inspect.signature)
 
 
 def translates(op: str) -> Callable[[Translator], Translator]:
@@ -23,27 +23,38 @@ def translates(op: str) -> Callable[[Translator], Translator]:
     """
 
     def register(translator: Translator) -> Translator:
-        _TRANSLATORS[op] = translator, inspect.signature(translator)
+        TRANSLATORS[op] = translator
         return translator
 
     return register
 
 
 def is_translated(op: str) -> bool:
-    return op in _TRANSLATORS
+    return op in TRANSLATORS
 
 
 def translate(
     op: str, operands: Sequence[Value], attrs: Mapping[str, Any], context: Context, shape: Callable[[], Sizes]
 ) -> list[Value]:
-    translator, signature = _TRANSLATORS[op]
-    if "context" in signature.parameters:
+    translator = TRANSLATORS[op]
+    if "context" in _signature(translator).parameters:
         attrs = {**attrs, "context": context}
-    if "shape" in signature.parameters:
+    if "shape" in _signature(translator).parameters:
         attrs = {**attrs, "shape": shape()}
-    try:
-        signature.bind(*operands, **attrs)
-    except TypeError as error:  # an operand or attribute that went unread would change the maths
-        raise UnsupportedError(f"its translator {error}") from None
-    results = translator(*operands, **attrs)
+    results = strictly(translator, operands, attrs)
     return [as_value(result) for result in (results if isinstance(results, list) else [results])]
+
+
+def strictly(function: Callable[..., T], operands: Sequence[Value], attrs: Mapping[str, Any]) -> T:
+    """Call a function, unless it would leave an operand or attribute unread: that would change the maths."""
+    try:
+        _signature(function).bind(*operands, **attrs)
+    except TypeError as error:
+        raise UnsupportedError(f"its translator {error}") from None
+    return function(*operands, **attrs)
+
+
+def chosen(variants: Mapping[str, T], name: str) -> T:
+    if name not in variants:
+        raise UnsupportedError(f"the variant {name} has no translation")
+    return variants[name]

@@ -8,11 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .context import Context
-from .registry import UnsupportedError, translates
+from .errors import UnsupportedError
+from .registry import translates
 from .toolkit import Value, opset, ov
 from .values import Sizes, cut, floats, integers, keep_precise, length, reshaped, transposed, with_rank
 
-_MODES_WITH_PLANES = ("MROPE", "IMROPE")
+_MODES_WITH_PLANES = ("MROPE", "IMROPE", "VISION")
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,8 @@ class _Rotation:
     beta_fast: float = 32.0
     beta_slow: float = 1.0
     sections: tuple[int, ...] = ()  # how many pairs follow each of the four planes of positions
+    offset: int = 0  # the elements before it are left alone
+    has_exact_ramp: bool = False  # YaRN's ramp is not widened to whole pairs
 
     @classmethod
     def of(cls, attrs: dict[str, Any]) -> "_Rotation":
@@ -38,23 +41,38 @@ class _Rotation:
             raise UnsupportedError(f"the mode {attrs['mode']} has no translation")
         return cls(**attrs)
 
+    @property
+    def width(self) -> int:
+        """How many elements turn."""
+        return 2 * self.n_dims if self.mode == "VISION" else self.n_dims
+
     def planes(self) -> NDArray[np.intp]:
         """The plane of positions that each pair follows."""
-        sectors = np.arange(self.n_dims // 2) % sum(self.sections)
+        sectors = np.arange(self.width // 2) % sum(self.sections)
         if self.mode == "IMROPE":
             return np.where(sectors < 3 * np.take(self.sections, sectors % 3), sectors % 3, 3)
         return np.searchsorted(np.cumsum(self.sections), sectors, side="right")
 
     def frequencies(self, factors: NDArray[np.float32]) -> NDArray[np.float64]:
         """Radians per position, for each pair."""
-        pairs = np.arange(self.n_dims // 2, dtype=np.float64)
+        pairs = np.arange(self.width // 2, dtype=np.float64)
         ratio = float(np.float32(self.freq_base ** (-2 / self.n_dims)))
         unscaled_share = self.ext_factor * self._yarn_ramp(pairs) if self.ext_factor else 0.0
-        return ratio**pairs / factors * (self.freq_scale * (1 - unscaled_share) + unscaled_share)
+        powers = self._places_in_sections() if self.mode == "VISION" else pairs
+        return ratio**powers / factors * (self.freq_scale * (1 - unscaled_share) + unscaled_share)
 
     @property
     def amplitude(self) -> float:
         return self.attn_factor * (1 - 0.1 * math.log(self.freq_scale) if self.ext_factor else 1)
+
+    def _places_in_sections(self) -> NDArray[np.float64]:
+        """A plane's frequencies start anew with its section. ggml misses that start after an empty section."""
+        starts, restarts, places = [0, *np.cumsum(self.sections[:3])], [0] * 4, []
+        for pair, plane in enumerate(self.planes()):
+            if (sector := pair % sum(self.sections)) in starts:
+                restarts[starts.index(sector)] = pair
+            places.append(pair - restarts[plane])
+        return np.array(places, np.float64)
 
     def _yarn_ramp(self, pairs: NDArray[np.float64]) -> NDArray[np.float64]:
         """1 for the pairs that turn often within the original context, 0 for those that hardly do."""
@@ -62,8 +80,10 @@ class _Rotation:
         def pair_that_turns(times: float) -> float:
             return self.n_dims / 2 * math.log(self.n_ctx_orig / (times * math.tau), self.freq_base)
 
-        low = max(0, math.floor(pair_that_turns(self.beta_fast)))
-        high = min(self.n_dims - 1, math.ceil(pair_that_turns(self.beta_slow)))
+        low, high = pair_that_turns(self.beta_fast), pair_that_turns(self.beta_slow)
+        if not self.has_exact_ramp:
+            low, high = math.floor(low), math.ceil(high)
+        low, high = max(0, low), min(self.n_dims - 1, high)
         return 1 - np.clip((pairs - low) / max(0.001, high - low), 0, 1)
 
 
@@ -78,7 +98,7 @@ def _cos_and_sin(
     if factors is not None and not isinstance(factors.get_node(), ov.op.Constant):
         raise UnsupportedError("its frequency factors are not an F32 weight")
     divisors = np.ones(1, np.float32) if factors is None else factors.get_node().data.reshape(-1)
-    waves = _waves(positions, rotation.frequencies(divisors[: rotation.n_dims // 2])[pairs], n_positions)
+    waves = _waves(positions, rotation.frequencies(divisors[: rotation.width // 2])[pairs], n_positions)
     if rotation.mode in _MODES_WITH_PLANES:
         is_followed = floats(rotation.planes()[pairs] == np.arange(4)[:, None, None])
         by_plane = (opset.multiply(reshaped(wave, 0, 4, -1, len(pairs)), is_followed) for wave in waves)
@@ -116,15 +136,29 @@ def _rotate(x: Value, cos: Value, sin: Value, n_dims: int, mode: str) -> Value:
     return opset.concat([rotated, cut(x, n_dims)], -1) if is_partial else rotated
 
 
-@translates("ROPE")
-def rope(x: Value, positions: Value, factors: Value | None = None, *, context: Context, **attrs: Any) -> Value:
-    rotation = _Rotation.of(attrs)
-    pairs = _pair_of_each_element(rotation.n_dims, rotation.mode)
+def _rope(
+    x: Value, positions: Value, factors: Value | None, rotation: _Rotation, context: Context, is_back: bool
+) -> Value:
+    pairs = _pair_of_each_element(rotation.width, rotation.mode)
     cos, sin = context.shared(
         (rotation, positions, factors),
         lambda: _cos_and_sin(rotation, positions, factors, pairs, context.n_positions),
     )
-    return _rotate(x, cos, sin, rotation.n_dims, rotation.mode)
+    sin = opset.negative(sin) if is_back else sin
+    if not rotation.offset:
+        return _rotate(x, cos, sin, rotation.width, rotation.mode)
+    skipped, rest = opset.variadic_split(with_rank(x, 4), integers(3), integers([rotation.offset, -1])).outputs()
+    return opset.concat([skipped, _rotate(rest, cos, sin, rotation.width, rotation.mode)], -1)
+
+
+@translates("ROPE")
+def rope(x: Value, positions: Value, factors: Value | None = None, *, context: Context, **attrs: Any) -> Value:
+    return _rope(x, positions, factors, _Rotation.of(attrs), context, is_back=False)
+
+
+@translates("ROPE_BACK")
+def rope_back(x: Value, positions: Value, factors: Value | None = None, *, context: Context, **attrs: Any) -> Value:
+    return _rope(x, positions, factors, _Rotation.of(attrs), context, is_back=True)
 
 
 @translates("ROPE_CACHE")

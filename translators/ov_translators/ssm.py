@@ -1,10 +1,12 @@
-"""The short convolution of recurrent layers."""
+"""The short convolution of recurrent layers, and the scan of Mamba 1 and 2."""
 
 from functools import reduce
 
+from .linear_attention import with_channel_decay, with_head_decay
+from .loops import with_snapshots
 from .registry import translates
 from .toolkit import Value, opset
-from .values import cut, reshaped, size, transposed
+from .values import cut, heads_first, integers, length, repeat_heads, reshaped, size, three_axes, transposed, with_rank
 
 
 @translates("SSM_CONV")
@@ -19,3 +21,23 @@ def ssm_conv(history: Value, kernel: Value) -> Value:
     taps = (reshaped(cut(kernel, tap, tap + 1), -1) for tap in range(n_taps))
     shifted = (cut(steps, tap, tap + 1 - n_taps or None, axis=-2) for tap in range(n_taps))
     return reduce(opset.add, map(opset.multiply, shifted, taps))
+
+
+@translates("SSM_SCAN")
+def ssm_scan(
+    state: Value, x: Value, dt: Value, a: Value, b: Value, c: Value, slots: Value | None = None, *, n_snapshots: int
+) -> list[Value]:
+    """Linear attention with `c` as queries, `b` as keys and `exp(softplus(dt) a)` as decay."""
+    state, x = with_rank(state, 4), heads_first(with_rank(x, 4))
+    if slots is not None and (length(state, 0) not in (1, None) or length(slots, -1) != 1):
+        state = opset.gather(state, reshaped(slots, -1), integers(0))
+    dt = heads_first(opset.unsqueeze(opset.softplus(three_axes(dt)), integers(3)))
+    log_decay = opset.multiply(dt, reshaped(a, -1, 1, size(a, -1)))
+    q, k = (_for_each_head(heads_first(with_rank(groups, 4)), x) for groups in (c, b))
+    run, decay = (with_head_decay, log_decay) if length(a, -1) == 1 else (with_channel_decay, opset.exp(log_decay))
+    outputs, states = with_snapshots(run, transposed(state), [q, k, opset.multiply(x, dt), decay], n_snapshots)
+    return [heads_first(outputs), *map(transposed, states)]
+
+
+def _for_each_head(groups: Value, x: Value) -> Value:
+    return groups if length(groups, 1) == 1 else repeat_heads(groups, length(x, 1))

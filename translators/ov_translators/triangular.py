@@ -1,9 +1,43 @@
 """Triangular matrices, by matrix products alone."""
 
+from collections.abc import Callable
+
 import numpy as np
 
+from .registry import chosen, translates
 from .toolkit import Value, opset
-from .values import floats
+from .values import counting, fixed, floats, integers, product, rank, size, with_rank
+
+_KEEPS = {
+    "LOWER": opset.less,
+    "LOWER_DIAG": opset.less_equal,
+    "UPPER": opset.greater,
+    "UPPER_DIAG": opset.greater_equal,
+}
+
+
+@translates("TRI")
+def tri(x: Value, *, part: str) -> Value:
+    return _kept(x, chosen(_KEEPS, part))
+
+
+@translates("DIAG")
+def diag(x: Value) -> Value:
+    return _kept(x, opset.equal)
+
+
+@translates("SOLVE_TRI")
+def solve_tri(lower: Value, b: Value) -> Value:
+    lower, b = with_rank(lower, 4), with_rank(b, 4)
+    diagonal = opset.reduce_sum(diag(lower), integers([3]), keep_dims=True)
+    return product(unit_lower_inverse(opset.divide(lower, diagonal), fixed(lower, 3)), opset.divide(b, diagonal))
+
+
+def _kept(x: Value, compare: Callable[[Value, Value], Value]) -> Value:
+    """Zeros, except where `compare(column, row)` holds."""
+    columns = counting(size(x, -1))
+    is_kept = compare(columns, opset.unsqueeze(columns, integers(1)))
+    return opset.select(is_kept, with_rank(x, max(3, rank(x))), floats(0))
 
 
 def unit_lower_inverse(below: Value, n: int) -> Value:
@@ -18,6 +52,6 @@ def unit_lower_inverse(below: Value, n: int) -> Value:
         is_joining = ((rows >> level) % 2 == 1) & (columns >> level == (rows >> level) - 1)
         corner = opset.multiply(below, floats(is_joining))
         if level:
-            corner = opset.matmul(opset.matmul(inverse, corner, False, False), inverse, False, False)
+            corner = product(product(inverse, corner), inverse)
         inverse = opset.subtract(inverse, corner)
     return inverse

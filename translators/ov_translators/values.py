@@ -7,6 +7,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .errors import UnsupportedError
 from .toolkit import Value, opset, ov
 
 Sizes: TypeAlias = Sequence[int | Value]  # a size that only a run can tell is a vector of one element
@@ -25,6 +26,18 @@ def integers(values: ArrayLike) -> Value:
     return ov.op.Constant(np.array(values, np.int64)).output(0)
 
 
+def indices(values: ArrayLike) -> Value:
+    """In the type that a graph's own integers have."""
+    return ov.op.Constant(np.array(values, np.int32)).output(0)
+
+
+def counting(count: int | Value) -> Value:
+    """0, 1, ... below `count`."""
+    if isinstance(count, int):
+        return indices(range(count))
+    return opset.range(integers(0), scalar(count), integers(1), ov.Type.i32).output(0)
+
+
 def rank(x: Value) -> int:
     return len(as_value(x).get_partial_shape())
 
@@ -38,6 +51,21 @@ def length(x: Value, axis: int) -> int | None:
 def size(x: Value, axis: int) -> int | Value:
     known = length(x, axis)
     return opset.gather(opset.shape_of(x), integers([axis % rank(x)]), integers(0)) if known is None else known
+
+
+def sizes(x: Value) -> list[int | Value]:
+    return [size(x, axis) for axis in range(rank(x))]
+
+
+def required(one: int | Value | None) -> int:
+    """A size that the translation must know."""
+    if not isinstance(one, int):
+        raise UnsupportedError("it needs a fixed size where the graph has a dynamic one")
+    return one
+
+
+def fixed(x: Value, axis: int) -> int:
+    return required(length(x, axis))
 
 
 def vector(sizes: Sizes) -> Value:
@@ -59,6 +87,16 @@ def with_rank(x: Value, target: int) -> Value:
     return x
 
 
+def three_axes(x: Value) -> Value:
+    """Of a tensor with at most three axes. It keeps the spare axis only if it has no use for the third."""
+    return opset.squeeze(x, integers(0)) if rank(x) == 4 and length(x, 1) != 1 else with_rank(x, 3)
+
+
+def matrix(x: Value) -> Value:
+    """Of a table that all sequences share: without the spare axis."""
+    return opset.squeeze(with_rank(x, 3), integers(0))
+
+
 def reshaped(x: Value, *sizes: int | Value) -> Value:
     """A size of 0 keeps that of the same axis, and one of -1 takes what is left."""
     return opset.reshape(x, vector(sizes), special_zero=True)
@@ -66,6 +104,15 @@ def reshaped(x: Value, *sizes: int | Value) -> Value:
 
 def permuted(x: Value, *order: int) -> Value:
     return opset.transpose(x, integers(order))
+
+
+def heads_first(x: Value) -> Value:
+    """From `[batch, tokens, heads, size]` to `[batch, heads, tokens, size]`, or back."""
+    return permuted(x, 0, 2, 1, 3)
+
+
+def product(a: Value, b: Value) -> Value:
+    return opset.matmul(a, b, False, False)
 
 
 def transposed(x: Value) -> Value:
@@ -91,9 +138,30 @@ def section(x: Value, axis: int, start: int, count: int) -> Value:
     return opset.variadic_split(x, integers(axis), integers([n for n in counts if n])).output(int(start > 0))
 
 
+def piece(x: Value, start: int, stop: int | None = None, axis: int = -1) -> Value:
+    """As `cut`, but a `section` where the shape is fixed."""
+    if as_value(x).get_partial_shape().is_dynamic:
+        return cut(x, start, stop, axis)
+    kept = range(fixed(x, axis))[start:stop]
+    return section(x, axis % rank(x), kept.start, len(kept))
+
+
 def expanded(x: Value, sizes: Sizes) -> Value:
     """Repeat axes of 1. A size of 1 leaves its axis as it is."""
     return opset.broadcast(x, vector(sizes), broadcast_spec="BIDIRECTIONAL")
+
+
+def tiles(part: int | None, whole: int | None) -> int:
+    """How often to repeat an axis that broadcasting would not."""
+    return max(1, whole // part) if whole and part and part > 1 else 1
+
+
+def repeated_to_fit(b: Value, a: Value) -> Value:
+    """ggml repeats `b` along any axis whose size divides `a`'s; OpenVINO only along axes of 1."""
+    if rank(b) > rank(a) or length(b, 0) is None:  # its batch must meet that of `a`
+        b = with_rank(b, rank(a))
+    repeats = [tiles(length(b, axis), length(a, axis)) for axis in range(-min(rank(a), rank(b)), 0)]
+    return opset.tile(b, integers(repeats)) if max(repeats) > 1 else b
 
 
 def repeat_heads(x: Value, n_heads: int | None) -> Value:
@@ -106,7 +174,7 @@ def repeat_heads(x: Value, n_heads: int | None) -> Value:
 
 
 def converted(x: Value, element_type: ov.Type) -> Value:
-    return x if x.get_element_type() == element_type else opset.convert(x, element_type).output(0)
+    return x if as_value(x).get_element_type() == element_type else opset.convert(x, element_type).output(0)
 
 
 def keep_precise(*values: Value) -> None:
