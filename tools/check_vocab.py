@@ -1,7 +1,8 @@
 """Check the tokenizer on a folder of vocabularies, such as llama.cpp's `models`.
 
 Each NAME.gguf is checked against its vectors, NAME.gguf.inp and NAME.gguf.out, and against libllama on
-random text. Vocabularies of a kind that is not supported are listed and passed over.
+random text, on each token's piece and on which tokens end a reply. Vocabularies of a kind that is not
+supported are listed and passed over.
 """
 
 import random
@@ -13,11 +14,13 @@ import click
 from llama_reference import Llama
 from ov_frontend import FrontendError, Tokenizer
 
+SEPARATOR = "\n__ggml_vocab_test__\n"
 FRAGMENTS = [
     *("the", " The", "HTTPServer", "naïve", "e\u0301", "İ", "ß", "привет", "مرحبا", "नमस्ते", "สวัสดี"),
     *("世界", "かな", "한국", "'s", "'LL", "'ve", "’", "1", "23", "4567", "3.14", "٣", "½"),
     *("🦙", "👨\u200d👩", "€", "+=", "$", "`", "/", "...", "。", "<", "\x00", "\x7f", "▁"),
     *(" ", " ", "  ", "     ", "\t", "\n", "\n\n", "\r\n", " \n ", "\u00a0", "\u3000"),
+    *("[\u200c", "'\u017f", "\u03a3", "\u3105", "_", "\\", "\ufeff", "\x1c", "1234567", "aaaa", "\n\n\n"),
 ]
 
 
@@ -31,10 +34,15 @@ def vectors(path: Path) -> list[tuple[str, list[int]]]:
     inputs, outputs = path.with_name(f"{path.name}.inp"), path.with_name(f"{path.name}.out")
     if not inputs.exists():
         return []
-    texts = inputs.read_bytes().decode().split("\n__ggml_vocab_test__\n")[:-1]
+    texts = inputs.read_bytes().decode().removesuffix(SEPARATOR).split(SEPARATOR)
     return [
         (text, [*map(int, line.split())]) for text, line in zip(texts, outputs.read_text().splitlines(), strict=True)
     ]
+
+
+def is_same_piece(ours: bytes, theirs: bytes) -> bool:
+    # For a token that is not spelt in bytes as it should be, libllama gives a diagnostic and we give its text.
+    return ours == theirs or b"[UNK_BYTE_" in theirs
 
 
 def check(path: Path, tokenizer: Tokenizer) -> bool:
@@ -42,7 +50,11 @@ def check(path: Path, tokenizer: Tokenizer) -> bool:
     cases, texts = vectors(path), random_texts(1000, specials[:3] + specials[-3:])
     wrong = [text for text, ids in cases if tokenizer.encode(text) != ids]
     wrong += [text for text in texts if tokenizer.encode(text, True, True) != llama.tokenize(text, True, True)]
-    summary = f"{len(wrong)} of {len(cases)} vectors and {len(texts)} random texts differ"
+    tokens, ends = tokenizer.vocabulary.tokens, tokenizer.end_tokens ^ llama.end_tokens()
+    wrong += [
+        text for i, text in enumerate(tokens) if i in ends or not is_same_piece(tokenizer.piece(i), llama.piece(i))
+    ]
+    summary = f"{len(wrong)} of {len(cases)} vectors, {len(texts)} random texts and {len(tokens)} tokens differ"
     print(f"FAIL {path.name}: {summary}, such as {min(wrong, key=len)!a}" if wrong else f"ok   {path.name}: {summary}")
     return not wrong
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from ov_frontend.errors import FrontendError
 from ov_frontend.text.chat import ChatTemplate
+from ov_frontend.text.spelling import Spelling
 from ov_frontend.text.vocabulary import Vocabulary
 from ov_frontend.weights.metadata import Metadata
 from ov_translators.toolkit import ov
@@ -32,15 +33,30 @@ def write_genai_files(metadata: Metadata, folder: Path) -> None:
     if template:
         (folder / "chat_template.jinja").write_bytes(template.encode())
 
-    if not find_spec("openvino_tokenizers"):
-        _log.warning("`run` opens this folder, but GenAI also needs a tokenizer IR: convert with the genai extra")
+    try:
+        models = _tokenizer_models(vocabulary)
+    except FrontendError as error:
+        _log.warning("No tokenizer IR was written, which GenAI needs and `run` does not: %s", error)
         return
-    from .tokenizer_ir import tokenizer_models
-
-    for name, model in tokenizer_models(vocabulary).items():
+    for name, model in models.items():
         for key, value in (ids | chat).items():
             model.set_rt_info(value, key)
         ov.serialize(model, folder / f"openvino_{name}.xml")
+
+
+def _tokenizer_models(vocabulary: Vocabulary) -> dict[str, ov.Model]:
+    rules = vocabulary.pre_tokenizer
+    if vocabulary.model not in ("llama", "gpt2", "gemma4"):
+        raise FrontendError(f"it cannot express the tokenizer {vocabulary.model!r}")
+    if rules and (rules.normalize or rules.spelling is Spelling.VERBATIM):
+        raise FrontendError(f"it cannot express the pre-tokenizer {vocabulary.keys.text('pre')!r}")
+    if vocabulary.marks_first_word:
+        raise FrontendError("it cannot express the prepend scheme 'first'")
+    if not find_spec("openvino_tokenizers"):
+        raise FrontendError("convert with the genai extra")
+    from .tokenizer_ir import tokenizer_models
+
+    return tokenizer_models(vocabulary)
 
 
 def _write_json(path: Path, value: dict[str, Any]) -> None:

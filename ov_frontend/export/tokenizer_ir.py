@@ -1,10 +1,12 @@
 """A vocabulary as OpenVINO's tokenizer and detokenizer models. Needs the `genai` extra."""
 
+from dataclasses import dataclass
 from typing import Any
 
 from gguf import TokenType
 
-from ov_frontend.text.subwords import SPACE_MARK, merge_pairs, raw_bytes, token_bytes
+from ov_frontend.text.byte_pairs import merge_pairs, words_that_merges_miss
+from ov_frontend.text.spelling import SPACE_MARK, Spelling
 from ov_frontend.text.vocabulary import Vocabulary
 from ov_translators.toolkit import ov  # first, so that openvino_tokenizers does not start OpenVINO's telemetry
 
@@ -15,6 +17,8 @@ from openvino_tokenizers.constants import UTF8ReplaceMode
 from openvino_tokenizers.utils import change_inputs_type, change_outputs_type
 
 _NO_LIMIT = 2**31 - 65  # the largest length that the truncation step takes
+_NONCHARACTER = "\ufdd0"  # which Unicode reserves for a program's internal use
+_WORDS_PER_PATTERN = 100  # PCRE2 limits the size of a pattern
 
 
 def tokenizer_models(vocabulary: Vocabulary) -> dict[str, ov.Model]:
@@ -34,14 +38,18 @@ def _pipeline(stages: list[Any]) -> Any:
 
 
 def _encoding(vocabulary: Vocabulary) -> list[Any]:
-    specials = vocabulary.specials
-    markers = [steps.SpecialToken(text, strip_right=special.swallows_spaces) for text, special in specials.items()]
+    markers = [
+        steps.SpecialToken(text, strip_left=special.swallows_spaces_before, strip_right=special.swallows_spaces_after)
+        for text, special in vocabulary.specials.items()
+    ]
     segments = [steps.Sequence(token_type_id=0)]
     if vocabulary.adds_bos and vocabulary.bos is not None:
         segments.insert(0, steps.AddToken(_token_id=vocabulary.bos, token_type_id=0))
+    if vocabulary.closing_token is not None:
+        segments.append(steps.AddToken(_token_id=vocabulary.closing_token, token_type_id=0))
     return [
         # The later steps need this one to be there, even with nothing to find.
-        steps.SpecialTokensSplit(markers or [steps.SpecialToken("\ufdd0")]),
+        steps.SpecialTokensSplit(markers or [steps.SpecialToken(_NONCHARACTER)]),
         *(_byte_pairs(vocabulary) if vocabulary.pre_tokenizer else _sentence_pieces(vocabulary)),
         steps.TruncationStep(max_length=_NO_LIMIT),
         steps.CombineSegmentsStep(segments),
@@ -49,18 +57,42 @@ def _encoding(vocabulary: Vocabulary) -> list[Any]:
     ]
 
 
+@dataclass
+class _MarkWords(steps.PreTokenizatinStep):  # type: ignore[misc]
+    """Puts a noncharacter before each of these words, once the text is split."""
+
+    words: list[str]
+
+    def get_ov_subgraph(self, input_nodes: list[Any]) -> list[Any]:
+        spelt = ("".join(c if c.isalpha() else rf"\x{{{ord(c):x}}}" for c in word) for word in self.words)
+        marking = steps.RegexNormalizationStep(rf"\A({'|'.join(spelt)})\z", f"{_NONCHARACTER}$1")
+        rows, strings = input_nodes[:2], input_nodes[2:]
+        return [*rows, *marking.get_ov_subgraph(strings)]
+
+
 def _byte_pairs(vocabulary: Vocabulary) -> list[Any]:
     assert vocabulary.pre_tokenizer
-    ids = {token: i for i, token in enumerate(vocabulary.tokens)}
-    merges = [(raw_bytes(left), raw_bytes(right)) for left, right in merge_pairs(vocabulary, ids)]
-    words = [token.encode() if token in vocabulary.specials else raw_bytes(token) for token in vocabulary.tokens]
-    splits = [steps.RegexSplitStep(p, behaviour="isolate", mergeable=False) for p in vocabulary.pre_tokenizer.patterns]
-    return [*splits, _merging(vocabulary, words, merges)]
+    is_byte_level = vocabulary.spelling is Spelling.BYTE_LEVEL
+    spell = vocabulary.spelling.to_bytes if is_byte_level else str.encode
+    # The op cannot skip the merges for a whole word, but it does match a token that no merge makes.
+    whole = words_that_merges_miss(vocabulary)
+    whole_ids, whole_words = set(whole.values()), list(whole)
+    ids = {token: i for token, i in vocabulary.text_ids().items() if i not in whole_ids}
+    merges = [(spell(left), spell(right)) for left, right in merge_pairs(vocabulary, ids)]
+    words = [token.encode() if token in vocabulary.specials else spell(token) for token in vocabulary.tokens]
+    for word, i in whole.items():
+        words[i] = (_NONCHARACTER + word).encode()
+    return [
+        *([] if is_byte_level else [steps.RegexNormalizationStep.replace_spaces_metaspace(SPACE_MARK)]),
+        *(steps.RegexSplitStep(p, behaviour="isolate", mergeable=False) for p in vocabulary.pre_tokenizer.patterns),
+        *(_MarkWords(whole_words[i : i + _WORDS_PER_PATTERN]) for i in range(0, len(whole), _WORDS_PER_PATTERN)),
+        *_merging(vocabulary, words, merges, {words[i] for i in whole_ids}),
+    ]
 
 
 def _sentence_pieces(vocabulary: Vocabulary) -> list[Any]:
     """SentencePiece joins any two pieces that make a third, the best score first."""
-    kinds = zip(vocabulary.tokens, vocabulary.scores, vocabulary.types, strict=True)
+    kinds = zip(vocabulary.tokens, vocabulary.scores(), vocabulary.types, strict=True)
     scores = {token: score for token, score, kind in kinds if kind == TokenType.NORMAL}
     merges = [
         (token[:cut].encode(), token[cut:].encode())
@@ -72,22 +104,28 @@ def _sentence_pieces(vocabulary: Vocabulary) -> list[Any]:
     return [
         *([steps.RegexNormalizationStep.prepend_regex(" ")] if vocabulary.adds_space_prefix else []),
         steps.RegexNormalizationStep.replace_spaces_metaspace(SPACE_MARK),
-        _merging(vocabulary, words, merges),
+        *_merging(vocabulary, words, merges, set()),
     ]
 
 
-def _merging(vocabulary: Vocabulary, words: list[bytes], merges: list[tuple[bytes, bytes]]) -> Any:
+def _merging(
+    vocabulary: Vocabulary, words: list[bytes], merges: list[tuple[bytes, bytes]], whole: set[bytes]
+) -> list[Any]:
     # The op matches any token that no merge makes wherever it occurs, so spell those as no text does.
-    made = {left + right for left, right in merges}
+    made = whole | {left + right for left, right in merges}
     for i, (token, kind) in enumerate(zip(vocabulary.tokens, vocabulary.types, strict=True)):
         if kind == TokenType.NORMAL and len(token) > 1 and words[i] not in made:
             words[i] = b"\xff" + words[i]
     added = {text.encode(): special.id for text, special in vocabulary.specials.items()}
-    return steps.BPETokenizationStep(words, merges, byte_fallback=not vocabulary.pre_tokenizer, added_tokens=added)
+    has_byte_tokens = vocabulary.spelling is not Spelling.BYTE_LEVEL
+    merging = steps.BPETokenizationStep(words, merges, byte_fallback=has_byte_tokens, added_tokens=added)
+    # Byte tokens must keep their names, so break up text that reads like one, at a digit: those seldom merge.
+    breaking = steps.RegexSplitStep("(?<=<)0(?=x[0-9A-F]{2}>)", behaviour="isolate", mergeable=False)
+    return [breaking, merging] if has_byte_tokens else [merging]
 
 
 def _decoding(vocabulary: Vocabulary) -> list[Any]:
-    pieces = [token_bytes(vocabulary, token) for token in range(len(vocabulary.tokens))]
+    pieces = [vocabulary.token_bytes(token) for token in range(len(vocabulary.tokens))]
     controls = [special.id for special in vocabulary.specials.values() if special.is_control]
     return [
         steps.VocabDecoderStep(pieces, skip_tokens=controls),

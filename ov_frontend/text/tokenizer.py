@@ -8,8 +8,10 @@ from pathlib import Path
 from ov_frontend.errors import FrontendError
 from ov_frontend.weights.gguf_file import GgufFile
 
-from .subwords import build_encoder, token_bytes
-from .vocabulary import Special, Vocabulary
+from .markers import Special
+from .normalizers import with_space_mark
+from .subwords import build_encoder
+from .vocabulary import Vocabulary
 
 _SHIELD = "\ufdd0"  # a noncharacter, which Unicode reserves for a program's internal use
 _ASCII_SPACES = " \t\n\v\f\r"
@@ -26,13 +28,13 @@ class Tokenizer:
         return cls(Vocabulary.read(GgufFile.open(Path(path)).metadata))
 
     def encode(self, text: str, add_special: bool = False, parse_special: bool = False) -> list[int]:
-        """`add_special` adds BOS and EOS where the model wants them; `parse_special` reads control tokens."""
+        """`add_special` adds what the model wants around a text; `parse_special` reads control tokens."""
         ids = self._encode_fragments(self._split(text, parse_special))
         vocabulary = self.vocabulary
         if add_special and vocabulary.adds_bos and vocabulary.bos is not None:
             ids.insert(0, vocabulary.bos)
-        if add_special and vocabulary.adds_eos and vocabulary.eos is not None:
-            ids.append(vocabulary.eos)
+        if add_special and vocabulary.closing_token is not None:
+            ids.append(vocabulary.closing_token)
         return ids
 
     def decode(self, tokens: Iterable[int], special: bool = False) -> str:
@@ -44,7 +46,7 @@ class Tokenizer:
         if not 0 <= token < len(vocabulary.tokens):  # the weights may be padded beyond the vocabulary
             return b""
         match = vocabulary.specials.get(vocabulary.tokens[token])
-        return b"" if match and match.is_control and not special else token_bytes(vocabulary, token)
+        return b"" if match and match.is_control and not special else vocabulary.token_bytes(token)
 
     def with_bos(self, ids: list[int]) -> list[int]:
         """Start a prompt with BOS if the model wants one and the prompt has none."""
@@ -73,13 +75,13 @@ class Tokenizer:
         return fragments
 
     def _encode_fragments(self, fragments: Iterable[str | int]) -> list[int]:
-        prefix = " " if self.vocabulary.adds_space_prefix else ""
         ids = []
-        for fragment in fragments:
+        for position, fragment in enumerate(fragments):
             if isinstance(fragment, int):
                 ids.append(fragment)
             elif fragment:
-                ids += self._encode_plain(prefix + fragment)
+                is_marked = position == 0 and self.vocabulary.marks_first_word
+                ids += self._encode_plain(with_space_mark(fragment) if is_marked else fragment)
         return ids
 
 
@@ -87,8 +89,9 @@ def _split_at(fragment: str | int, marker: str, special: Special) -> Iterator[st
     if isinstance(fragment, int):
         yield fragment
         return
-    first, *rest = fragment.split(marker)
-    yield first
-    for text in rest:
-        yield special.id
-        yield text.lstrip(_ASCII_SPACES) if special.swallows_spaces else text
+    texts = fragment.split(marker)
+    for position, text in enumerate(texts):
+        if position > 0:
+            yield special.id
+            text = text.lstrip(_ASCII_SPACES) if special.swallows_spaces_after else text
+        yield text.rstrip(_ASCII_SPACES) if special.swallows_spaces_before and position + 1 < len(texts) else text

@@ -7,96 +7,126 @@ from gguf import TokenType
 from ov_frontend.errors import FrontendError
 from ov_frontend.weights.metadata import Metadata
 
+from .markers import Special, find_specials, settle_roles
 from .pretokenizers import PRE_TOKENIZERS, PreTokenizer
+from .spelling import Spelling
 
-# Files often name only one of their end-of-turn tokens, or mark these as ordinary text.
-_END_OF_TURN = {
-    *("</s>", "<eos>", "<EOT>", "_<EOT>", "[EOT]", "[EOS]", "<end_of_turn>", "<end_of_utterance>", "<turn|>"),
-    *("<|end|>", "<|endoftext|>", "<|end_of_text|>", "<|im_end|>", "<|eot|>", "<|eot_id|>", "<|eom_id|>"),
-    *("<|return|>", "<|call|>", "<|fim_pad|>", "<fim_pad>", "<|repo_name|>", "<reponame>", "<|file_sep|>"),
-    "<｜end▁of▁sentence｜>",
+_BYTE_PAIR_MODELS = ("gpt2", "gemma4", "whitespace")
+_SPELLINGS = {"rwkv": Spelling.BACKSLASHES, "plamo2": Spelling.VERBATIM, "plamo3": Spelling.VERBATIM}
+_DEFAULT_IDS: dict[str, dict[str, int]] = {
+    **{model: {"unknown": 0, "bos": 1, "eos": 2} for model in ("llama", "plamo2", "plamo3")},
+    **{model: {"bos": 11, "eos": 11} for model in ("gpt2", "whitespace")},
+    "bert": {"unknown": 100, "bos": 101, "seperator": 102},  # the key is misspelt in GGUF
+    "t5": {"eos": 1, "unknown": 2},
+    "gemma4": {},
+    "rwkv": {},
 }
-_INFILL = {
-    *("<|fim_prefix|>", "<|fim_suffix|>", "<|fim_middle|>", "<fim_prefix>", "<fim_suffix>", "<fim_middle>"),
-    *("<｜fim▁begin｜>", "<｜fim▁hole｜>", "<｜fim▁end｜>", "▁<PRE>", "▁<SUF>", "▁<MID>"),
-}
-_KEEP_FOLLOWING_SPACE = {"<unk>", "<s>", "<|endoftext|>"}  # of Phi-3's special tokens
-
-
-@dataclass(frozen=True)
-class Special:
-    """A token that is matched whole, before the text around it is split."""
-
-    id: int
-    is_control: bool  # matched only on request
-    swallows_spaces: bool  # those that follow it
+_NO_DEFAULT_BOS = {"chatglm-bpe", "glm4", "glm5", "inkling2"}
+_CONTROL = int(TokenType.CONTROL)
 
 
 @dataclass(frozen=True)
 class Vocabulary:
+    model: str
+    keys: Metadata  # for the settings that only one model reads
     tokens: list[str]
     types: list[int]
-    scores: list[float]  # SentencePiece only
-    merges: list[str]  # BPE only
-    pre_tokenizer: PreTokenizer | None  # None for SentencePiece
+    spelling: Spelling
+    pre_tokenizer: PreTokenizer | None  # BPE only
     specials: dict[str, Special]  # longest first
     bos: int | None
     eos: int | None
+    unknown: int | None
     end_tokens: frozenset[int]
     adds_bos: bool
-    adds_eos: bool
-    adds_space_prefix: bool
+    closing_token: int | None  # EOS or SEP, if the model wants one after a text
+    adds_space_prefix: bool  # to the text after each special token too
+    marks_first_word: bool  # with a space mark, unless a special token comes before it
 
     @classmethod
     def read(cls, metadata: Metadata) -> "Vocabulary":
         keys = metadata.under("tokenizer.ggml")
-        pre_tokenizer = _read_pre_tokenizer(keys)
+        model = _read_model(keys)
+        pre_name = _read_pre_name(keys, model)
+        pre_tokenizer = PRE_TOKENIZERS.get(pre_name)
         tokens = [token or f"[EMPTY_{i}]" for i, token in enumerate(keys.texts("tokens"))]
-        types = keys.numbers("token_type", len(tokens), TokenType.NORMAL)
-        named = {token: i for i, token in enumerate(tokens) if token in _END_OF_TURN or token in _INFILL}
-        for i in named.values():
-            types[i] = TokenType.CONTROL
 
-        def token_id(name: str, default: int | None = None) -> int | None:
+        def token_id(name: str) -> int | None:
+            default = None if name == "bos" and pre_name in _NO_DEFAULT_BOS else _DEFAULT_IDS[model].get(name)
             candidates = (keys.integer(f"{name}_token_id", len(tokens), minimum=-1), default)
             return next((i for i in candidates if i is not None and 0 <= i < len(tokens)), None)
 
-        bos, eos = token_id("bos", 11 if pre_tokenizer else 1), token_id("eos", 11 if pre_tokenizer else 2)
-        ends = {eos, token_id("eot"), token_id("eom"), *map(named.get, _END_OF_TURN)}
-        is_phi3 = any(name in metadata.text("general.name", "").lower() for name in ("phi-3", "phi3"))
+        types = keys.numbers("token_type", len(tokens), TokenType.NORMAL)
+        end_tokens, corrections = settle_roles(tokens, token_id, pre_name)
+        for i, kind in corrections.items():
+            types[i] = kind
+        adds_eos = model != "rwkv" and keys.flag("add_eos_token", model == "t5")
         return cls(
+            model=model,
+            keys=keys,
             tokens=tokens,
             types=types,
-            scores=[] if pre_tokenizer else keys.numbers("scores", len(tokens), 0.0),
-            merges=keys.texts("merges") if pre_tokenizer else [],
+            spelling=pre_tokenizer.spelling if pre_tokenizer else _SPELLINGS.get(model, Spelling.SPACE_MARKS),
             pre_tokenizer=pre_tokenizer,
-            specials=_find_specials(tokens, types, is_phi3),
-            bos=bos,
-            eos=eos,
-            end_tokens=frozenset(i for i in ends if i is not None),
-            adds_bos=keys.flag("add_bos_token", pre_tokenizer.adds_bos if pre_tokenizer else True),
-            adds_eos=keys.flag("add_eos_token", False),
-            adds_space_prefix=not pre_tokenizer and keys.flag("add_space_prefix", True),
+            specials=find_specials(tokens, types, metadata),
+            bos=token_id("bos"),
+            eos=token_id("eos"),
+            unknown=token_id("unknown"),
+            end_tokens=end_tokens,
+            adds_bos=_read_adds_bos(keys, model, pre_tokenizer),
+            closing_token=token_id("seperator") if model == "bert" else token_id("eos") if adds_eos else None,
+            adds_space_prefix=model in ("llama", "t5") and keys.flag("add_space_prefix", model == "llama"),
+            marks_first_word=pre_tokenizer is not None and _read_marks_first_word(keys),
         )
 
+    def scores(self) -> list[float]:
+        return self.keys.numbers("scores", len(self.tokens), 0.0)
 
-def _read_pre_tokenizer(keys: Metadata) -> PreTokenizer | None:
-    model, name = keys.text("model"), keys.text("pre", "") or "default"
-    if model == "llama":
-        return None
+    def text_ids(self) -> dict[str, int]:
+        """Without the control tokens, so that no encoder can make one out of text."""
+        return {token: i for i, token in enumerate(self.tokens) if self.types[i] != _CONTROL}
+
+    def required_unknown(self) -> int:
+        if self.unknown is None:
+            raise ValueError("tokenizer.ggml.unknown_token_id names no token")
+        return self.unknown
+
+    def token_bytes(self, token: int) -> bytes:
+        """What a token stands for. A special one stands for its own text."""
+        text, kind = self.tokens[token], self.types[token]
+        if kind == TokenType.BYTE:
+            return bytes.fromhex(text[3:5])
+        if kind == TokenType.NORMAL or self.model in _SPELLINGS:  # those models show even their unused tokens
+            return self.spelling.to_bytes(text)
+        return text.encode() if text in self.specials else b""
+
+
+def _read_model(keys: Metadata) -> str:
+    model = keys.text("model")
     if model in ("no_vocab", "none"):
         raise FrontendError("the model has no vocabulary; it can evaluate token ids, but not text")
-    if model != "gpt2":
-        raise FrontendError(f"the tokenizer {model!r} is not supported, only byte-level BPE and SentencePiece")
+    if model not in _DEFAULT_IDS:
+        raise FrontendError(f"the tokenizer {model!r} is not supported; the model can evaluate only token ids")
+    return model
+
+
+def _read_pre_name(keys: Metadata, model: str) -> str:
+    if model not in _BYTE_PAIR_MODELS:
+        return ""
+    name = "gemma4" if model == "gemma4" else keys.text("pre", "") or "default"
     if name not in PRE_TOKENIZERS:
         raise FrontendError(f"the pre-tokenizer {name!r} is not supported; the model can evaluate only token ids")
-    return PRE_TOKENIZERS[name]
+    return name
 
 
-def _find_specials(tokens: list[str], types: list[int], is_phi3: bool) -> dict[str, Special]:
-    kinds = {int(TokenType.CONTROL), int(TokenType.UNKNOWN), int(TokenType.USER_DEFINED)}
-    ids = sorted((i for i, kind in enumerate(types) if kind in kinds), key=lambda i: -len(tokens[i].encode()))
-    return {
-        tokens[i]: Special(i, types[i] != TokenType.USER_DEFINED, is_phi3 and tokens[i] not in _KEEP_FOLLOWING_SPACE)
-        for i in ids
-    }
+def _read_adds_bos(keys: Metadata, model: str, pre_tokenizer: PreTokenizer | None) -> bool:
+    if model == "bert" or pre_tokenizer is PRE_TOKENIZERS["gemma4"]:  # whatever the file says
+        return True
+    return model != "rwkv" and keys.flag("add_bos_token", pre_tokenizer.adds_bos if pre_tokenizer else model == "llama")
+
+
+def _read_marks_first_word(keys: Metadata) -> bool:
+    scheme = keys.text("metaspace.prepend_scheme", "never")
+    if scheme not in ("never", "first"):
+        raise FrontendError(f"the prepend scheme {scheme!r} is not supported; the model can evaluate only token ids")
+    return scheme == "first"
