@@ -1,164 +1,168 @@
-"""Each translator against libggml, from one table."""
+"""Each translator against libggml, from the table in op_cases.py."""
+
+import json
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
 
 import ggml_reference
-from harness import evaluate, lower_alone
+import op_table
+from harness import compile_exactly, evaluate, lower_alone, op_counts
+from op_cases import CASES, KV, ROTATIONS, T, g, mask, x
+from op_runner import SIZES, Case, Layout, run, symbolic
 from ov_frontend import FrontendError
 from ov_frontend.cgraph import Graph, Op, ops
-from ov_frontend.cgraph.tensor import VIEW_OPS
+from ov_frontend.cgraph.tensor import COPY_OPS, VIEW_OPS
+from ov_frontend.devices.rules import check_accepted
+from ov_frontend.lowering import piece
+from ov_translators.activations import GLU_FUNCTIONS, UNARY_FUNCTIONS
+from ov_translators.masks import MASKED
+from ov_translators.registry import TRANSLATORS
 
-VALUES = {}
-_random = np.random.default_rng(0)
-
-
-def given(values, type="F32"):
-    values = np.asarray(values)
-    tensor = ops.input_("", type, values.shape[::-1])
-    VALUES[tensor] = values
-    return tensor
-
-
-def x(*ne):
-    return given(_random.standard_normal(ne[::-1], np.float32))
-
-
-def weight(*ne):
-    return ops.weight("", "F32", ne, 1 + _random.random(ne[::-1], np.float32))
-
-
-def mask():
-    return given(np.where(np.tri(5, 7, 2), 0, -np.inf), "F16")
-
-
-def rope(mode, n_dims=32, factors=None, **attrs):
-    positions = given(_random.integers(3000, size=20) if "sections" in attrs else [0, 1, 77, 900, 3000], "I32")
-    return ops.rope(x(32, 3, 5), positions, factors, mode=mode, n_dims=n_dims, freq_base=1e4, **attrs)
-
-
-def attention(heads, kv_heads, value_size=16, is_masked=True, **attrs):
-    q, k, v = x(16, 5, heads), x(16, 7, kv_heads), x(value_size, 7, kv_heads)
-    return ops.flash_attn_ext(q, k, v, mask() if is_masked else None, scale=0.3, **attrs)
-
-
-def experts(n_experts, n_tokens, n_rows):
-    ids = given([_random.permutation(n_experts)[:2] for _ in range(n_tokens)], "I32")
-    return ops.mul_mat_id(weight(8, 6, n_experts), x(8, n_rows, n_tokens), ids)
-
-
-def delta_net(n_tokens, key_heads=4, decays=1, n_sequences=1, n_snapshots=1, alike=False):
-    def unit_rows(n_heads):
-        rows = _random.standard_normal((n_sequences, n_tokens, n_heads, 8)) + 20 * alike
-        return given(rows / np.linalg.norm(rows, axis=-1, keepdims=True))
-
-    log_decay, beta = (_random.random((n_sequences, n_tokens, 4, width)) for width in (decays, 1))
-    gates = given(-log_decay * (not alike)), given(np.maximum(beta, alike))
-    operands = unit_rows(key_heads), unit_rows(key_heads), unit_rows(4), *gates, x(8, 8, 4, n_sequences)
-    return ops.gated_delta_net(*operands, n_snapshots)
-
-
-CASES = {
-    "div": ops.div(x(8, 3), weight(8)),
-    "clamp": ops.clamp(x(8, 3), -0.5, 0.2),
-    "clamp from below": ops.clamp(x(8, 3), 0.1, np.inf),
-    "fill": ops.fill(x(8, 3), 2.5),
-    "sum_rows": ops.sum_rows(x(8, 3, 2)),
-    "top_k": ops.top_k(x(8, 3), 1),
-    **{f"concat along {dim}": ops.concat(x(4, 3, 2), x(4, 3, 2), dim) for dim in range(4)},
-    "concat a transpose": ops.concat(x(3, 4), ops.transpose(x(4, 5)), 0),
-    "repeat": ops.repeat(x(4, 1, 2), 8, 3, 2, 2),
-    "experts for one token": experts(5, 1, 1),
-    "experts for many tokens": experts(5, 37, 1),
-    "experts with their own rows": experts(5, 37, 2),
-    "experts that are all chosen": experts(2, 9, 1),
-    "ssm_conv": ops.ssm_conv(x(9, 6), weight(4, 6)),
-    "ssm_conv of two sequences": ops.ssm_conv(x(4, 6, 2), weight(4, 6)),
-    "delta net of one token": delta_net(1),
-    "delta net of several chunks": delta_net(75, key_heads=2),
-    "delta net of keys that are alike": delta_net(64, alike=True),
-    "delta net with a decay for each channel": delta_net(37, decays=8),
-    "delta net with snapshots": delta_net(6, n_sequences=2, n_snapshots=3),
-    "rope in sections": rope("MROPE", sections=(5, 4, 4, 3)),
-    "interleaved rope in sections": rope("IMROPE", 24, sections=(4, 3, 3, 0)),
-    "add": ops.add(x(8, 3, 2), x(8, 3, 2)),
-    "add a row": ops.add(x(8, 3, 2), weight(8)),
-    "mul by a column": ops.mul(x(8, 3, 2, 2), x(1, 3)),
-    "mul repeats": ops.mul(x(8, 6, 2), x(4, 2)),
-    "scale": ops.scale(x(8, 3), 0.5, 2.0),
-    "scale in place": ops.in_place(ops.scale(x(8, 3), 0.5)),
-    **{f: ops.unary(f, x(8, 3)) for f in ("GELU", "RELU", "SIGMOID", "SILU", "SOFTPLUS", "TANH")},
-    **{f: ops.glu(f, x(8, 3), x(8, 3)) for f in ("GEGLU", "REGLU", "SWIGLU")},
-    "glu of halves": ops.glu("SWIGLU", x(8, 3)),
-    "glu of swapped halves": ops.glu("SWIGLU", x(8, 3), swapped=True),
-    "rms_norm": ops.rms_norm(x(16, 3, 2), 0.1),
-    "mul_mat": ops.mul_mat(weight(8, 6), x(8, 3)),
-    "mul_mat by a vector": ops.mul_mat(weight(8, 6), x(8)),
-    "mul_mat of one row": ops.mul_mat(weight(8), x(8, 3)),
-    "mul_mat of grouped heads": ops.mul_mat(x(8, 6, 2), x(8, 3, 4)),
-    "mul_mat of a batch": ops.mul_mat(x(8, 6, 2), x(8, 3, 2, 3)),
-    "mul_mat of grouped batches": ops.mul_mat(x(8, 6, 2, 2), x(8, 3, 4, 4)),
-    "get_rows of a weight": ops.get_rows(weight(8, 6), given([5, 0, 5], "I32")),
-    "get_rows": ops.get_rows(x(8, 6), given([4, 1], "I32")),
-    "get_rows of one row": ops.get_rows(x(8), given([0, 0], "I32")),
-    "get_rows of each matrix": ops.get_rows(x(8, 6, 2), given([[4, 1, 0], [2, 2, 5]], "I32")),
-    "set_rows": ops.set_rows(x(8, 6), x(8, 2), given([4, 1], "I64")),
-    "cont": ops.cont(ops.permute(x(4, 3, 2), 1, 2, 0, 3), 6, 4),
-    "cpy": ops.cpy(ops.transpose(x(4, 3)), x(6, 2)),
-    "soft_max": ops.soft_max(x(7, 5, 2), scale=0.5),
-    "soft_max with a mask": ops.soft_max(x(7, 5, 2), mask(), scale=0.5),
-    "rope of neighbours": rope("NORMAL"),
-    "rope of halves": rope("NEOX"),
-    "partial rope of neighbours": rope("NORMAL", 16),
-    "partial rope of halves": rope("NEOX", 16),
-    "linear rope": rope("NEOX", freq_scale=0.25),
-    "rope with factors": rope("NORMAL", factors=weight(16), attn_factor=1.2),
-    "yarn": rope("NEOX", freq_scale=0.25, ext_factor=1.0, n_ctx_orig=512),
-    "attention": attention(2, 2),
-    "attention without a mask": attention(2, 2, is_masked=False),
-    "grouped attention": attention(6, 2),
-    "attention with one kv head": attention(3, 1),
-    "attention with smaller values": attention(4, 2, value_size=8),
-    "capped attention": attention(4, 2, logit_softcap=1.5),
+TRAINING = {
+    *("CROSS_ENTROPY_LOSS", "CROSS_ENTROPY_LOSS_BACK", "FLASH_ATTN_BACK", "GET_ROWS_BACK", "IM2COL_BACK"),
+    *("OPT_STEP_ADAMW", "OPT_STEP_SGD", "POOL_2D_BACK", "REPEAT_BACK", "RMS_NORM_BACK", "SIGMOID_BACK"),
+    *("SILU_BACK", "SOFT_MAX_BACK"),
 }
+CALLBACKS = {"CUSTOM", "MAP_CUSTOM1", "MAP_CUSTOM2", "MAP_CUSTOM3"}
+OF_IK_LLAMA = {Op.ROPE_CACHE, Op.ROPE_FAST}
 
 
-@pytest.mark.parametrize(
-    ("case", "device"), [(c, "CPU") for c in CASES] + [(c, "NPU") for c in CASES if "attention" in c or "experts" in c]
-)
-def test_op_matches_ggml(case, device):
-    graph = Graph.build(CASES[case])
-    expected, actual = ggml_reference.evaluate(graph, VALUES), evaluate(graph, VALUES, device=device)
-    # ggml looks GELU up in an f16 table, and accumulates rounding errors in late angles.
-    tolerance = 4e-3 if "GE" in case or CASES[case].op == Op.ROPE else 1e-5
+@pytest.fixture(autouse=True)
+def cache_home():
+    """Nothing here is cached, and a folder for each of so many tests takes seconds."""
+
+
+def assert_matches(actual, reference, case):
+    expected = reference.expected
     assert (1,) * (4 - actual.ndim) + actual.shape == expected.shape
-    np.testing.assert_allclose(actual.reshape(expected.shape), expected, atol=tolerance)
+    actual = actual.reshape(expected.shape)
+    if reference.graph.output.op == Op.TOP_K:  # ggml promises no order
+        actual, expected = np.sort(actual), np.sort(expected)
+    if reference.graph.output.op != Op.POOL_1D:  # which passes a mask's -inf on
+        assert np.isfinite(actual).all()
+    actual, expected = (np.maximum(values.astype(np.float64), -16000) for values in (actual, expected))
+    np.testing.assert_allclose(actual, expected, atol=case.tolerance, rtol=1e-5)
+
+
+def feeds(compiled, *references):
+    """One sequence from each run."""
+    inputs = [[each.values[leaf] for leaf in piece.Piece(each.graph, each.graph.nodes).inputs] for each in references]
+    return [
+        np.concatenate([array.reshape(array.shape[-len(port.partial_shape) :]) for array in arrays]).astype(
+            port.element_type.to_dtype()
+        )
+        for port, *arrays in zip(compiled.inputs, *inputs, strict=True)
+    ]
+
+
+def layouts(case):
+    """Strides along every axis include gaps between rows."""
+    return [layout for layout in Layout if layout <= case.accepts and (layout != Layout.GAPS or layout == case.accepts)]
+
+
+@pytest.mark.parametrize(("name", "layout"), [(name, layout.name) for name in CASES for layout in layouts(CASES[name])])
+def test_op_matches_ggml(name, layout):
+    reference = run(CASES[name], Layout[layout])
+    assert_matches(evaluate(reference.graph, reference.values), reference, CASES[name])
+
+
+@pytest.mark.parametrize("name", [name for name, case in CASES.items() if case.is_symbolic])
+def test_one_model_serves_any_sizes_and_batches(name, monkeypatch):
+    case = CASES[name]
+    graph = symbolic(case)
+    compiled = compile_exactly(lower_alone(graph))
+    for sizes in (SIZES, (1, 3), (9, 20)):
+        reference = run(case, sizes=sizes)
+        assert_matches(compiled(feeds(compiled, reference))[0], reference, case)
+
+    if case.is_batchable and all(tensor.ne[3] == 1 for tensor in graph.tensors):
+        monkeypatch.setattr(piece, "Ports", partial(piece.Ports, is_batched=True))
+        compiled, references = compile_exactly(lower_alone(graph)), [run(case, seed=seed) for seed in range(2)]
+        for actual, reference in zip(compiled(feeds(compiled, *references))[0], references, strict=True):
+            assert_matches(actual, reference, case)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_with_fixed_sizes_an_op_keeps_the_npus_rules(name):
+    reference = run(CASES[name])
+    model = lower_alone(reference.graph, device="NPU")
+    check_accepted(model, "NPU")
+    assert not op_counts(model).keys() & {"If", "Loop"}
+    if reference.graph.output.op in (Op.FLASH_ATTN_EXT, Op.MUL_MAT_ID):  # these are spelled differently there
+        assert_matches(evaluate(reference.graph, reference.values, device="NPU"), reference, CASES[name])
+
+
+@pytest.mark.parametrize("name", [name for name, case in ROTATIONS.items() if case.call.constructor == "rope_ext"])
+def test_ik_llamas_cached_rope_matches_ggmls_plain_one(name):
+    reference = run(CASES[name])
+    plain = reference.graph.output
+    heads, positions, factors = (*plain.src, None)[:3]
+    cached = ops.rope_fast(heads, ops.rope_cache(positions, factors, 32, **plain.attrs))
+    assert_matches(evaluate(Graph.build(cached), reference.values), reference, CASES[name])
+
+
+@pytest.mark.parametrize("n_kv", [KV, 2])
+def test_top_k_of_a_short_row_repeats_an_index(n_kv):
+    scores = ops.input_("scores", "F32", [n_kv, 2])
+    chosen = evaluate(Graph.build(ops.top_k(scores, 4)), {scores: np.array([[1, 2], [4, 3]])})
+    assert chosen.tolist() == [[[1, 0, 0, 0], [0, 1, 1, 1]]]
+
+
+def test_alibi_does_not_reveal_what_a_finite_mask_hides():
+    finite, infinite = (
+        Case(g.soft_max_ext(x(7, 5, 4), mask(7, 5, hidden=hidden), 1.0, 16.0)) for hidden in (MASKED, -np.inf)
+    )
+    given = run(finite)
+    assert_matches(evaluate(given.graph, given.values), run(infinite), finite)
+
+
+def test_a_sum_of_masks_reaches_the_scores_within_f16():
+    masks = mask(KV, T, type="F32", hidden=MASKED)
+    reference = run(Case(g.soft_max_ext(x(KV, T, 2), g.add(masks, masks), 1.0, 0.0)))
+    model = lower_alone(reference.graph)
+    model.add_outputs([node.input_value(0) for node in model.get_ops() if node.get_type_name() == "Softmax"])
+    compiled = compile_exactly(model)
+    assert np.isfinite(compiled(feeds(compiled, reference))[1].astype(np.float16)).all()
+
+
+def test_the_table_and_the_translators_cover_libggml():
+    nodes = [node for case in CASES.values() for node in run(case).graph.nodes]
+    wanted = set(ggml_reference.names()) - TRAINING - CALLBACKS - VIEW_OPS - {Op.NONE}
+    assert {node.op for node in nodes} == wanted
+    assert (TRANSLATORS.keys() | COPY_OPS) - OF_IK_LLAMA == wanted
+    assert set(Op) - VIEW_OPS - {Op.NONE} - OF_IK_LLAMA == wanted
+    for op, functions in ((Op.UNARY, UNARY_FUNCTIONS), (Op.GLU, GLU_FUNCTIONS)):
+        tested = {node.attrs["function"] for node in nodes if node.op == op}
+        assert tested == functions.keys() == set(ggml_reference.names(f"{op.lower()}_"))
+    json.dumps(list({tuple(node.attrs.items()) for node in nodes}))  # attributes must be hashable and fit a dump
+
+
+def test_the_page_of_ops_is_current():
+    assert op_table.PAGE.read_text(encoding="utf-8") == op_table.page(), "run tools/op_table.py"
 
 
 @pytest.mark.parametrize(
-    "case", [name for name, node in CASES.items() if node.op == Op.ROPE and "sections" not in name]
-)
-def test_ik_llamas_cached_rope_matches_ggmls_plain_one(case):
-    plain = CASES[case]
-    x, positions, factors = (*plain.src, None)[:3]
-    cached = ops.rope_fast(x, ops.rope_cache(positions, factors, 32, **plain.attrs))
-    expected = ggml_reference.evaluate(Graph.build(plain), VALUES)
-    np.testing.assert_allclose(evaluate(Graph.build(cached), VALUES), expected, atol=4e-3)
-
-
-def test_the_table_covers_every_op():
-    assert {case.op for case in CASES.values()} == set(Op) - VIEW_OPS - {Op.NONE, Op.ROPE_CACHE, Op.ROPE_FAST}
-
-
-@pytest.mark.parametrize(
-    ("node", "cause"),
+    ("name", "change", "cause"),
     [
-        (ops.unary("XIELU", x(4)), "XIELU"),
-        (rope("SPIRAL"), "SPIRAL"),
-        (rope("NEOX", twist=4), "twist"),
-        (ops._new(Op.SOFT_MAX, [4], x(4), scale=1.0, max_bias=8.0), "max_bias"),
+        ("relu", {"function": "SQUIGGLE"}, "SQUIGGLE"),
+        ("relu", {"limit": 6.0}, "limit"),
+        ("swiglu", {"alpha": 2.0}, "alpha"),
+        ("yarn", {"mode": "SPIRAL"}, "SPIRAL"),
+        ("yarn", {"twist": 4}, "twist"),
+        ("soft_max", {"temperature": 8.0}, "temperature"),
+        ("pool_1d of means", {"function": "MEDIAN"}, "MEDIAN"),
+        ("upscale in mode 0x1", {"mode": "LANCZOS"}, "LANCZOS"),
     ],
 )
-def test_what_a_translator_would_ignore_is_refused(node, cause):
+def test_what_a_translator_would_ignore_is_refused(name, change, cause):
+    node = run(CASES[name]).graph.output
     with pytest.raises(FrontendError, match=cause):
-        lower_alone(Graph.build(node))
+        lower_alone(Graph.build(replace(node, attrs=node.attrs | change)))
+
+
+def test_a_dynamic_size_is_refused_where_a_fixed_one_is_needed():
+    with pytest.raises(FrontendError, match="fixed size"):
+        lower_alone(symbolic(Case(g.pad_circular(x(4, T), 0, 1, 0, 0))))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from .toolkit import Value, opset
-from .values import as_value, floats
+from .values import floats, origin
 
 MASKED = -32768.0
 _LEAST_VISIBLE = -16000.0
@@ -20,10 +20,7 @@ def only_where(condition: Value, x: Value) -> Value:
 
 def kept_finite(mask: Value) -> Value:
     """The sum of two masks is beyond f16. Any other mask stays as it is, so that attention still fuses."""
-    node = as_value(mask).get_node()
-    while node.get_type_name() in _REARRANGING:
-        node = node.input_value(0).get_node()
-    return opset.maximum(mask, floats(MASKED)) if node.get_type_name() == "Add" else mask
+    return opset.maximum(mask, floats(MASKED)) if origin(mask, past=_REARRANGING) == "Add" else mask
 
 
 def with_alibi(mask: Value, n_heads: int, max_bias: float) -> Value:

@@ -11,13 +11,13 @@ from .context import Context
 from .errors import UnsupportedError
 from .registry import translates
 from .toolkit import Value, opset, ov
-from .values import Sizes, cut, floats, integers, keep_precise, length, reshaped, transposed, with_rank
+from .values import Sizes, cut, floats, integers, keep_precise, length, origin, reshaped, transposed, with_rank
 
 _MODES_WITH_PLANES = ("MROPE", "IMROPE", "VISION")
 
 
 @dataclass(frozen=True)
-class _Rotation:
+class Rotation:
     """The attributes of ggml's ROPE."""
 
     n_dims: int
@@ -34,7 +34,7 @@ class _Rotation:
     has_exact_ramp: bool = False  # YaRN's ramp is not widened to whole pairs
 
     @classmethod
-    def of(cls, attrs: dict[str, Any]) -> "_Rotation":
+    def of(cls, attrs: dict[str, Any]) -> "Rotation":
         if unknown := attrs.keys() - {field.name for field in fields(cls)}:
             raise UnsupportedError(f"the attributes {sorted(unknown)} have no translation")
         if attrs["mode"] not in ("NORMAL", "NEOX", *_MODES_WITH_PLANES):
@@ -92,7 +92,7 @@ def _pair_of_each_element(n_dims: int, mode: str) -> NDArray[np.intp]:
 
 
 def _cos_and_sin(
-    rotation: _Rotation, positions: Value, factors: Value | None, pairs: NDArray[np.intp], n_positions: int | None
+    rotation: Rotation, positions: Value, factors: Value | None, pairs: NDArray[np.intp], n_positions: int | None
 ) -> list[Value]:
     """Each is `[batch, tokens, 1, len(pairs)]`."""
     if factors is not None and not isinstance(factors.get_node(), ov.op.Constant):
@@ -124,6 +124,10 @@ def _quarter_turn(x: Value, n_dims: int, mode: str) -> Value:
     half = n_dims // 2
     if mode != "NORMAL":
         return opset.concat([opset.multiply(cut(x, half), floats(-1)), cut(x, 0, half)], -1)
+    if origin(x, past=("Reshape", "Slice", "Squeeze", "Unsqueeze", "VariadicSplit")) == "Transpose":
+        # Fused, the CPU's kernel for neighbours would swallow the Transpose and then read out of bounds.
+        swapped = opset.gather(x, integers(np.arange(n_dims) ^ 1), integers(3))
+        return opset.multiply(swapped, floats([-1, 1] * half))
     a, b = opset.split(reshaped(x, 0, 0, 0, half, 2), integers(-1), 2).outputs()
     return reshaped(opset.concat([opset.multiply(b, floats(-1)), a], -1), 0, 0, 0, n_dims)
 
@@ -137,7 +141,7 @@ def _rotate(x: Value, cos: Value, sin: Value, n_dims: int, mode: str) -> Value:
 
 
 def _rope(
-    x: Value, positions: Value, factors: Value | None, rotation: _Rotation, context: Context, is_back: bool
+    x: Value, positions: Value, factors: Value | None, rotation: Rotation, context: Context, is_back: bool
 ) -> Value:
     pairs = _pair_of_each_element(rotation.width, rotation.mode)
     cos, sin = context.shared(
@@ -153,12 +157,12 @@ def _rope(
 
 @translates("ROPE")
 def rope(x: Value, positions: Value, factors: Value | None = None, *, context: Context, **attrs: Any) -> Value:
-    return _rope(x, positions, factors, _Rotation.of(attrs), context, is_back=False)
+    return _rope(x, positions, factors, Rotation.of(attrs), context, is_back=False)
 
 
 @translates("ROPE_BACK")
 def rope_back(x: Value, positions: Value, factors: Value | None = None, *, context: Context, **attrs: Any) -> Value:
-    return _rope(x, positions, factors, _Rotation.of(attrs), context, is_back=True)
+    return _rope(x, positions, factors, Rotation.of(attrs), context, is_back=True)
 
 
 @translates("ROPE_CACHE")
@@ -166,7 +170,7 @@ def rope_cache(
     positions: Value, factors: Value | None = None, *, context: Context, shape: Sizes, **attrs: Any
 ) -> Value:
     """A cosine and a sine for each pair. Nothing reads the rest of a row, so it repeats them."""
-    rotation = _Rotation.of(attrs)
+    rotation = Rotation.of(attrs)
     pairs = np.resize(np.arange(rotation.n_dims // 2), shape[-1] // 2)
     waves = _cos_and_sin(rotation, positions, factors, pairs, context.n_positions)
     return reshaped(transposed(opset.concat(waves, 2)), 0, 0, shape[-1])

@@ -50,7 +50,8 @@ def top_k_mask(
     if extra is not None:
         cells = opset.concat([cells, with_rank(extra, 4)], 3)
     is_kept = _marked(cells, size(mask, -1))
-    return only_where(is_kept, repeated_to_fit(with_rank(mask, 4), is_kept))
+    mask = repeated_to_fit(with_rank(mask, 4), is_kept)
+    return only_where(opset.logical_and(is_kept, is_visible(mask)), mask)
 
 
 def _in_range(places: Value, count: int | Value) -> tuple[Value, Value]:

@@ -124,6 +124,14 @@ def transposed(x: Value) -> Value:
     return permuted(x, *order)
 
 
+def origin(x: Value, past: Sequence[str]) -> str:
+    """The type of the node that makes a value, looking past those of some types."""
+    node = as_value(x).get_node()
+    while node.get_type_name() in past:
+        node = node.input_value(0).get_node()
+    return str(node.get_type_name())
+
+
 def cut(x: Value, start: int, stop: int | None = None, axis: int = -1) -> Value:
     """`x[..., start:stop]`"""
     bounds = [start], [np.iinfo(np.int64).max if stop is None else stop], [1], [axis % rank(x)]
