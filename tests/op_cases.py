@@ -396,6 +396,8 @@ RECURRENCES = {
             "mamba 1": mamba(1, T, head_size=1),
             "mamba 1 of one token": mamba(1, 1, head_size=1),
             "mamba 1 of several chunks": mamba(1, 19, n_groups=2, n_sequences=2, n_slots=3),
+            "mamba 1 of many tokens": mamba(1, 19, n_sequences=2, n_slots=3, head_size=1),
+            "mamba 1 with wide heads": mamba(1, T),
             "mamba 2": mamba(2, T, n_groups=2),
             "mamba 2 of one token": mamba(2, 1, n_slots=3),
             "mamba 2 of several chunks": mamba(2, 75),

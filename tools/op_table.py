@@ -37,6 +37,7 @@ from `op_params`. Lowering itself handles {lowered}.
 |---|---|
 | `FILL`, `LIGHTNING_INDEXER`, `TOP_K_MASK` | -32768 stands for -inf, and anything below -16000 is hidden |
 | `FLASH_ATTN_EXT` | Without sinks, a token whose whole row is hidden gets meaningless values, not zeros |
+| `FLASH_ATTN_EXT` | With `rows`, one sequence and several tokens, the NPU compiler fails |
 | `TOP_K` | A row may be shorter than `k`. Its last index then repeats |
 | `ARGSORT`, `TOP_K` | Equal elements may come in another order |
 | `ROPE`, `ROPE_BACK` | Frequency factors must be an F32 weight |

@@ -86,7 +86,7 @@ def _of_each_sequence(rows: Value, k: Value, v: Value, mask: Value) -> tuple[Val
     valid = opset.maximum(rows, indices(0))
     k, v = (permuted(opset.gather(opset.squeeze(x, integers(0)), valid, integers(1)), 1, 0, 2, 3) for x in (k, v))
     is_row = opset.unsqueeze(opset.greater_equal(rows, indices(0)), integers([1, 2]))
-    return k, v, only_where(is_row, repeated_to_fit(mask, is_row))
+    return k, v, opset.add(repeated_to_fit(mask, is_row), only_where(is_row, floats(0)))
 
 
 def _grouped_product(a: Value, b: Value, transpose: bool) -> Value:

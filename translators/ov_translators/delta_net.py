@@ -12,6 +12,7 @@ from .toolkit import Value, opset, ov
 from .triangular import unit_lower_inverse
 from .values import cut, floats, heads_first, integers, length, product, rank, reshaped, size, transposed, with_rank
 
+_ALIGNMENT = 16  # the NPU's compiler fails on some shorter chunks
 _CHUNK = 32
 _CHUNK_WITH_CHANNEL_DECAY = 16  # each pair of its tokens then has a decay for each channel
 
@@ -73,7 +74,7 @@ def _one_token(state: Value, q: Value, k: Value, v: Value, log_decay: Value, bet
 def _in_chunks(state: Value, q: Value, k: Value, v: Value, log_decay: Value, beta: Value) -> tuple[Value, Value]:
     """Within a chunk, each token's correction follows from the earlier ones by a triangular system."""
     _, n_heads, n_tokens, head_size = (size(v, axis) for axis in range(4))
-    chunk = min(n_tokens, _CHUNK if length(log_decay, 3) == 1 else _CHUNK_WITH_CHANNEL_DECAY)
+    chunk = min(n_tokens + -n_tokens % _ALIGNMENT, _CHUNK if length(log_decay, 3) == 1 else _CHUNK_WITH_CHANNEL_DECAY)
     n_chunks, padding = -(-n_tokens // chunk), -n_tokens % chunk
 
     def chunked(x: Value) -> Value:

@@ -47,7 +47,8 @@ def _weights(places: _Array, n_pixels: int, mode: str) -> _Array:
     """Beyond a border, its pixel repeats."""
     pixels = np.arange(-2, n_pixels + 3)
     weights = chosen({"BILINEAR": _triangle, "BICUBIC": _cubic}, mode)(np.abs(places[:, None] - pixels))
-    return np.dot(weights, np.eye(n_pixels)[pixels.clip(0, n_pixels - 1)])
+    folded: _Array = weights @ np.eye(n_pixels)[pixels.clip(0, n_pixels - 1)]
+    return folded
 
 
 def _smoothed(places: _Array, n_pixels: int, factor: float, offset: float) -> _Array:
