@@ -7,16 +7,19 @@ from .errors import FrontendError
 
 if TYPE_CHECKING:
     from .api import convert, load
+    from .pieces import translate, why_unsupported
     from .runtime.generation import Generation
     from .runtime.session import Session
     from .text.tokenizer import Tokenizer
 
-__all__ = ["FrontendError", "Generation", "Session", "Tokenizer", "convert", "load"]
+__all__ = ["FrontendError", "Generation", "Session", "Tokenizer", "convert", "load", "translate", "why_unsupported"]
 
 # Imported on first use, so that the command's help answers at once.
 _MODULES = {
     "convert": ".api",
     "load": ".api",
+    "translate": ".pieces",
+    "why_unsupported": ".pieces",
     "Generation": ".runtime.generation",
     "Session": ".runtime.session",
     "Tokenizer": ".text.tokenizer",

@@ -9,6 +9,7 @@ import numpy as np
 from ov_translators.toolkit import ov
 
 from . import models
+from .capture.request import capture
 from .cgraph import Graph
 from .decoder import Decoded, decode
 from .devices.half_precision import guard, scale_queries_first
@@ -17,8 +18,8 @@ from .devices.rules import check_accepted
 from .devices.target import Target
 from .devices.weight_plan import plan_weights
 from .errors import FrontendError
-from .lowering.assemble import check_translatable
 from .lowering.constants import Weights
+from .lowering.emitter import check_translatable
 from .lowering.interface import Mode, describe
 from .lowering.modes import lower
 from .lowering.padding import skip_padding, tolerates_padding
@@ -52,27 +53,38 @@ class Conversion(Program):
         self.target = Target.of(options)
         mode = self.target.mode(options.mode)
         n_ctx = options.n_ctx or (DEFAULT_STATIC_CONTEXT if mode is Mode.STATIC else DEFAULT_CONTEXT)
+        self.source, self.max_context, max_batch = "builtin", None, None
         if isinstance(source, GgufFile):
-            models.check_supported(source)
+            if options.source == "llama.cpp" or (options.source == "auto" and models.builder_gaps(source)):
+                self.source = "llama.cpp"
+            models.check_supported(source, by_builder=self.source == "builtin")
             n_ctx = options.n_ctx or min(n_ctx, models.trained_context(source))
-            graph, self.metadata = models.build(source, n_ctx, options), source.metadata
+            if self.source == "builtin":
+                graph = models.build(source, n_ctx, options)
+            else:
+                graph, max_batch = capture(source, n_ctx, options)
+            if self.source == "llama.cpp" or mode is Mode.STATIC or models.depends_on_context(source):
+                self.max_context = n_ctx
+            self.metadata = source.metadata
             self._paths = (*source.paths, *(adapter.path for adapter in (*options.lora, *options.control_vectors)))
         elif options.lora or options.control_vectors or options.multimodal:
             raise FrontendError("adapters and embeddings apply to a GGUF file; build them into a graph of your own")
         else:
             graph, self.metadata, self._paths = source, Metadata({}), ()
         self._decoded = decode(scale_queries_first(graph) if self.target.kind == "NPU" else graph)
-        check_translatable(self._decoded)
+        check_translatable(self._decoded.graph.nodes)
         takes_padding = tolerates_padding(self._decoded)
         if mode is Mode.STATIC and self._decoded.states and takes_padding:
             self._decoded = decode(skip_padding(self._decoded.graph))
-        self.interface = describe(self._decoded, mode, n_ctx, options.prefill_chunk or DEFAULT_CHUNK, takes_padding)
+        self.interface = describe(
+            self._decoded, mode, n_ctx, options.prefill_chunk or DEFAULT_CHUNK, takes_padding, max_batch
+        )
         self._adaptation = options.lora, options.control_vectors, options.control_vector_layers
 
     @cached_property
     def fingerprint(self) -> str:
         contents = digest(self._paths) if self._paths else uuid.uuid4()  # no file stands behind a bare graph
-        return digest([], salt=f"{contents} {self.target} {self.interface} {self._adaptation}")
+        return digest([], salt=f"{contents} {self.source} {self.target} {self.interface} {self._adaptation}")
 
     def model(self, name: str) -> ov.Model:
         target, mode, extent = self.target, self.interface.mode, self.interface.graphs[name]
@@ -100,7 +112,7 @@ class Conversion(Program):
             _log.info("4-bit weights are %.1f%% (RMS) from the file's, at worst %.1f%%", typical, worst)
         if target.kind == "CPU":
             return decode(stack_projections(decoded.graph, weights.stacked)), weights, False
-        guarded = guard(decoded, weights, self._sample())
+        guarded = guard(decoded, weights, self._sample()[: self.interface.max_batch])
         return guarded or decoded, weights, guarded is not None
 
     def _sample(self) -> list[int]:

@@ -65,8 +65,6 @@ class Options:
             raise FrontendError(f"unknown mode {self.mode!r}; choose {', '.join(MODES)}")
         if self.source not in SOURCES:
             raise FrontendError(f"unknown source {self.source!r}; choose {', '.join(SOURCES)}")
-        if self.source == "llama.cpp":
-            raise FrontendError("this version cannot capture graphs from llama.cpp; use the source builtin")
         if (layers := self.control_vector_layers) and not (self.control_vectors and 0 <= layers[0] <= layers[1]):
             raise FrontendError("a layer range needs a control vector, and a start that is not after its end")
         if self.exact and self.compact:

@@ -1,56 +1,27 @@
 """Ways to run graphs and commands that the tests share."""
 
 from collections import Counter
-from dataclasses import dataclass
 
 import numpy as np
 from click.testing import CliRunner
 
 from ov_frontend.cli import main
 from ov_frontend.conversion import Conversion
-from ov_frontend.decoder import Decoded
-from ov_frontend.decoder.batch import Extent
-from ov_frontend.decoder.roles import Role
 from ov_frontend.devices.compiler import Compiler
 from ov_frontend.devices.properties import compile_properties
 from ov_frontend.lowering.constants import Weights
-from ov_frontend.lowering.interface import Mode
-from ov_frontend.lowering.modes import lower
-from ov_frontend.lowering.shapes import natural_shape
+from ov_frontend.lowering.modes import context_for
+from ov_frontend.lowering.piece import Piece, lower_piece
 from ov_frontend.options import Options
 from ov_frontend.runtime.session import Session
 from ov_frontend.weights import layouts
 from ov_translators.toolkit import core
 
 
-@dataclass(frozen=True)
-class Given(Role):
-    """An input that the test fills."""
-
-    index: int = 0
-    rank: int = 2
-
-    @property
-    def name(self):
-        return f"given{self.index}"
-
-    def fill(self, batch):
-        raise NotImplementedError
-
-
 def lower_alone(graph, policy=layouts.exact, device="CPU"):
     """Lower a graph whose inputs play no role in a model."""
-    inputs = {
-        leaf: Given(index=i, rank=len(natural_shape(leaf.ne))) for i, leaf in enumerate(graph.leaves) if leaf.is_input
-    }
-    weights = [leaf for leaf in graph.leaves if not leaf.is_input]
-    return lower(
-        Decoded(graph, weights, {}, [], inputs, 0, []),
-        Weights(dict.fromkeys(weights, policy)),
-        Mode.STATELESS,
-        Extent(1, 1, 1) if device == "NPU" else None,
-        device,
-    ).model
+    piece = Piece(graph, graph.nodes)
+    return lower_piece(piece, Weights(dict.fromkeys(piece.weights, policy)), context_for(device))[0]
 
 
 def compile_exactly(model):
@@ -59,7 +30,7 @@ def compile_exactly(model):
 
 def evaluate(graph, values, policy=layouts.exact, device="CPU"):
     compiled = compile_exactly(lower_alone(graph, policy, device))
-    arrays = [values[leaf] for leaf in graph.leaves if leaf.is_input]
+    arrays = [values[leaf] for leaf in Piece(graph, graph.nodes).inputs]
     feeds = []
     for port, array in zip(compiled.inputs, arrays, strict=True):
         shape = ((1,) * 4 + array.shape)[-len(port.partial_shape) :]

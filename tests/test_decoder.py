@@ -12,7 +12,8 @@ from llama_reference import Llama
 from ov_frontend import FrontendError, models
 from ov_frontend.cgraph import N_TOKENS, Graph, Op, ops
 from ov_frontend.decoder import KvCache, decode
-from ov_frontend.decoder.roles import Mask, OutputIds, Positions, TokenIds
+from ov_frontend.decoder.masks import Mask
+from ov_frontend.decoder.roles import OutputIds, Positions, TokenIds
 from ov_frontend.options import MODES
 from ov_frontend.weights.gguf_file import GgufFile
 

@@ -12,7 +12,7 @@ from llama_reference import Llama
 from npu_on_cpu import folding, npuw_session
 from ov_frontend import FrontendError
 from ov_frontend.decoder.batch import Batch, Extent, Span, Step
-from ov_frontend.decoder.roles import Mask
+from ov_frontend.decoder.masks import Mask
 from ov_frontend.devices.compiler import Compiler
 from ov_frontend.devices.rules import check_accepted
 from ov_frontend.export.reader import Export

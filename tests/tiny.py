@@ -1,7 +1,9 @@
 """Tiny GGUF models with seeded random weights, scaled so that every layer moves the logits."""
 
+import json
 import zlib
 from itertools import pairwise
+from pathlib import Path
 
 import gguf
 import numpy as np
@@ -153,7 +155,9 @@ class Model:
         if alignment:
             writer.add_custom_alignment(alignment)
         for key, value in self.keys.items():
-            if isinstance(value, tuple):
+            if isinstance(value, tuple) and isinstance(value[0], list):
+                writer.add_key_value(key, value[0], gguf.GGUFValueType.ARRAY, gguf.GGUFValueType[value[1]])
+            elif isinstance(value, tuple):
                 writer.add_key_value(key, value[0], gguf.GGUFValueType[value[1]])
             elif type(value) is int:
                 writer.add_uint32(key, value)
@@ -167,6 +171,22 @@ class Model:
         writer.write_tensors_to_file()
         writer.close()
         return path
+
+
+def from_spec(name):
+    """An architecture without a builder, from its keys and shapes in data/specs."""
+    spec = json.loads((Path(__file__).parent / "data" / "specs" / f"{name}.json").read_text())
+    model = Model(spec["architecture"], layers=0)
+    model.keys, model.tensors = {key: (value, kind) for key, (kind, value) in spec["metadata"].items()}, {}
+    for tensor, ne in spec["tensors"].items():
+        values = model.add(tensor, *ne[::-1]).tensors[tensor]
+        if tensor.endswith("ssm_a"):
+            model.tensors[tensor] = -0.05 - np.abs(values)
+        elif "embd" in tensor:
+            values /= 2
+        elif "norm.weight" in tensor or "scale" in tensor:  # larger ones make attention chaotic
+            model.tensors[tensor] = 0.8 + 0.1 * values - 0.1 * values.mean()
+    return model
 
 
 def reciting(script, **vocabulary_keys):

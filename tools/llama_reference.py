@@ -58,7 +58,7 @@ class Llama:
 
 
 class Context:
-    """`exact` uses an f32 cache and plain attention instead of the defaults."""
+    """`exact` uses an f32 cache instead of the default."""
 
     def __init__(self, model: Llama, n_ctx: int, exact: bool = True, n_sequences: int = 1) -> None:
         params = lib.llama_context_default_params()
@@ -67,7 +67,7 @@ class Context:
         params.n_threads = params.n_threads_batch = min(8, os.cpu_count() or 1)
         if exact:
             params.type_k = params.type_v = lib.GGML_TYPE_F32
-            params.flash_attn_type = lib.LLAMA_FLASH_ATTN_TYPE_DISABLED
+            params.flash_attn_type = lib.LLAMA_FLASH_ATTN_TYPE_ENABLED  # some sparse models are dense without it
         self._model, self._free = model, lib.llama_free
         self._context = lib.llama_init_from_model(model._model, params)
         self._lengths: Counter[int] = Counter()

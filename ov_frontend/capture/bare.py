@@ -12,7 +12,10 @@ from .records import Record, record_nodes
 
 
 def read_graph(cgraph: int) -> Graph:
-    """From the address of a `ggml_cgraph`. Leaves not marked by `ggml_set_input` are copied as weights."""
+    """From the address of a `ggml_cgraph`. Leaves not marked by `ggml_set_input` are copied as weights.
+
+    Its outputs are the last node, and those marked by `ggml_set_output`.
+    """
     ggml = library()
     records = record_nodes(ggml.ggml_graph_node(cgraph, index) for index in range(ggml.ggml_graph_n_nodes(cgraph)))
 
@@ -21,7 +24,8 @@ def read_graph(cgraph: int) -> Graph:
         return None if stored is None else np.frombuffer(stored, np.uint8)
 
     tensors = to_tensors(records, [record.sizes for record in records], data)
-    return Graph(tuple(tensors), tensors[-1])
+    marked = [tensor for tensor, record in zip(tensors, records, strict=True) if record.is_output]
+    return Graph(tuple(tensors), tensors[-1], tuple(tensor for tensor in marked if tensor is not tensors[-1]))
 
 
 def to_tensors(

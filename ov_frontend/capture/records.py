@@ -8,6 +8,8 @@ from typing import Any
 from .libggml import IS_INPUT, IS_OUTPUT, GgmlTensor, library
 from .params import attributes
 
+_COMPUTE_BUFFER = 2
+
 
 @dataclass
 class Record:
@@ -26,6 +28,10 @@ class Record:
     def live(self) -> GgmlTensor:
         return GgmlTensor.from_address(self.address)
 
+    @property
+    def is_scratch(self) -> bool:
+        return not self.live.buffer or library().ggml_backend_buffer_get_usage(self.live.buffer) == _COMPUTE_BUFFER
+
     def read_bytes(self) -> bytes | None:
         return ctypes.string_at(self.live.data, library().ggml_nbytes(self.live)) if self.live.data else None
 
@@ -38,7 +44,7 @@ def record_nodes(addresses: Iterable[int]) -> list[Record]:
     def visit(address: int) -> int:
         if address not in indices:
             tensor = GgmlTensor.from_address(address)
-            src = [visit(source) if source else None for source in tensor.src]
+            src = [None if source in (None, address) else visit(source) for source in tensor.src]  # a cast lists itself
             while src and src[-1] is None:
                 src.pop()
             records.append(_record(address, tuple(src), visit(tensor.view_src) if tensor.view_src else None))

@@ -14,6 +14,7 @@ class Graph:
 
     tensors: tuple[Tensor, ...]
     output: Tensor
+    other_outputs: tuple[Tensor, ...] = ()
 
     @classmethod
     def build(cls, output: Tensor, after: Iterable[Tensor] = ()) -> Graph:
@@ -26,6 +27,10 @@ class Graph:
             else:
                 scheduled[stack.pop()] = None
         return cls(tuple(scheduled), output)
+
+    @property
+    def outputs(self) -> list[Tensor]:
+        return [self.output, *self.other_outputs]
 
     @property
     def leaves(self) -> list[Tensor]:
@@ -44,5 +49,7 @@ class Graph:
             view_src = new[old.view_src] if old.view_src else None
             new[old] = change(old if src == old.src else replace(old, src=src, view_src=view_src))
         writes = [tensor for tensor in new.values() if tensor.computes and tensor.view_src]
-        live = set(Graph.build(new[self.output], after=writes).tensors)
-        return Graph.build(new[self.output], after=[tensor for tensor in new.values() if tensor in live])
+        others = tuple(new[tensor] for tensor in self.other_outputs)
+        live = set(Graph.build(new[self.output], after=[*writes, *others]).tensors)
+        graph = Graph.build(new[self.output], after=[tensor for tensor in new.values() if tensor in live])
+        return replace(graph, other_outputs=others)

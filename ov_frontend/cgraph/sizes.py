@@ -48,6 +48,17 @@ N_KV = symbol("n_kv")  # cache rows that attention reads, the batch's own includ
 N_OUTPUTS = symbol("n_outputs")  # tokens whose logits are wanted
 
 
+def blocks(count: Polynomial, size: int) -> Polynomial:
+    """A symbol for how many blocks it takes to hold another."""
+    return symbol(f"{count}/{size}")
+
+
+def split_name(name: str) -> tuple[Polynomial, int]:
+    """The symbol that a name counts, and the size of the blocks that it counts it in."""
+    count, _, size = name.partition("/")
+    return symbol(count), int(size or 1)
+
+
 def terms(size: Size) -> tuple[Term, ...]:
     if isinstance(size, Polynomial):
         return size.terms
@@ -96,10 +107,12 @@ def at_most(size: Size, limit: Size) -> bool:
 def substitute(size: Size, values: Mapping[Polynomial, int]) -> Size:
     if isinstance(size, int):
         return size
-    result: Size = 0
-    for names, n in size.terms:
-        result += n * product(values.get(symbol(name), symbol(name)) for name in names)
-    return result
+
+    def value(name: str) -> Size:
+        count, block = split_name(name)
+        return -(-values[count] // block) if count in values else symbol(name)
+
+    return sum(n * product(map(value, names)) for names, n in size.terms)
 
 
 def magnitude(size: Size) -> int:

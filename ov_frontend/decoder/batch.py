@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -53,6 +54,7 @@ class Step:
     span: Span
     n_past: int
     outputs: Indices  # of the tokens whose logits are wanted
+    earlier: Sequence[int] = ()  # the sequence's tokens, at least up to the span
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,11 @@ class Batch:
     positions: Indices  # in the sequence, which rotary positions need not follow
     kv_positions: Indices  # of each row that attention reads, the batch's own included
     outputs: Indices
+    earlier: Sequence[int]
+
+    @property
+    def last_position(self) -> int:
+        return int(self.positions[self.n_real - 1])
 
     @classmethod
     def of(cls, step: Step, extent: Extent | None = None) -> Batch:
@@ -74,4 +81,4 @@ class Batch:
         past_positions = np.arange(extent.n_past, dtype=np.int32)
         past_positions[step.n_past :] = EMPTY
         kv_positions = np.concatenate([past_positions, positions])
-        return cls(span, n_real, positions, kv_positions, np.resize(step.outputs, extent.n_outputs))
+        return cls(span, n_real, positions, kv_positions, np.resize(step.outputs, extent.n_outputs), step.earlier)

@@ -1,15 +1,14 @@
 """The roles that a graph's inputs play. A role knows how to fill its input for a batch."""
 
+import re
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .batch import N_PLANES, Batch
-
-MASKED = -32768.0  # stays finite in f16 when a score is added: -inf turns into NaN on an NPU
 
 
 @dataclass(frozen=True)
@@ -18,9 +17,13 @@ class Role(ABC):
     is_per_sequence: ClassVar[bool] = True  # or else all sequences of a batch share it
 
     @property
-    @abstractmethod
     def name(self) -> str:
         """The name of the model's input. Inputs with equal roles are one input."""
+        return "_".join([self.kind(), *map(str, astuple(self))])
+
+    @classmethod
+    def kind(cls) -> str:
+        return re.sub(r"(?<!^)(?=[A-Z])", "_", cls.__name__).lower()
 
     @abstractmethod
     def fill(self, batch: Batch) -> NDArray[Any]: ...
@@ -95,10 +98,6 @@ class TailRows(Role):
     rank = 1
     is_per_sequence = False
 
-    @property
-    def name(self) -> str:
-        return f"tail_rows_{self.count}"
-
     def fill(self, batch: Batch) -> NDArray[np.int32]:
         return np.arange(self.count, dtype=np.int32) + (batch.n_real - 1)
 
@@ -111,24 +110,6 @@ class OutputIds(Role):
 
     def fill(self, batch: Batch) -> NDArray[np.int32]:
         return batch.outputs
-
-
-@dataclass(frozen=True)
-class Mask(Role):
-    """Causal. With a window, a token sees that many tokens, itself included."""
-
-    window: int | None = None
-    rank = 4
-
-    @property
-    def name(self) -> str:
-        return f"mask_window_{self.window}" if self.window else "mask"
-
-    def fill(self, batch: Batch) -> NDArray[np.float32]:
-        latest = batch.positions[:, None]
-        earliest = np.maximum(latest - self.window + 1, 0) if self.window else 0
-        visible = (earliest <= batch.kv_positions) & (batch.kv_positions <= latest)
-        return np.where(visible, np.float32(0), np.float32(MASKED))[None, None]
 
 
 @dataclass(frozen=True)

@@ -28,13 +28,15 @@ def without_housekeeping(graph: Graph) -> Graph:
     def change(node: Tensor) -> Tensor:
         if not node.computes:
             return node
-        if node.view_src and (node.n_elements == 0 or (node.root in slotted and _zeroes(node))):
+        if node.view_src and (0 in (*node.ne, *node.src[0].ne) or (node.root in slotted and _zeroes(node))):
             return next(source for source in reversed(node.src) if source.root is node.root)
+        if node.op == Op.CONCAT and (full := [x for x in node.src if x.n_elements != 0]) != list(node.src):
+            return ops.named(node.name, ops.cont(full[0])) if full else node
         if is_slot_read(node) and node.src[0].ne[1:] == node.ne[1:] == (1, 1, 1):
             return ops.named(node.name, ops.cont(node.src[0]))
         return node
 
-    return graph.rewrite(change) if slotted else graph
+    return graph.rewrite(change) if slotted or any(node.n_elements == 0 for node in graph.tensors) else graph
 
 
 def _zeroes(node: Tensor) -> bool:

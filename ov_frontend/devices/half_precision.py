@@ -15,6 +15,8 @@ from .peaks import measure_peaks
 
 F16_MAX = 65504
 SAFE_PEAK = F16_MAX / 4  # a sample is not the worst text that a model will see
+_LINEAR_IN_UP = ("GEGLU", "GEGLU_ERF", "GEGLU_QUICK", "REGLU", "SWIGLU")
+_NORMS = (Op.NORM, Op.RMS_NORM)
 
 _log = logging.getLogger(__name__)
 
@@ -49,7 +51,7 @@ def _label(node: Tensor) -> str:
 
 
 def scale_residuals(graph: Graph, factor: float) -> Graph:
-    """An RMS norm gives the same result for any multiple of its input, so feed each a smaller one."""
+    """A norm gives the same result for any multiple of its input, so feed each a smaller one."""
 
     @cache
     def scaled(x: Tensor) -> Tensor:
@@ -69,7 +71,7 @@ def scale_residuals(graph: Graph, factor: float) -> Graph:
                 return replace(x, src=(experts, scaled(rows), ids))
             case Op.ADD, (a, b):
                 return replace(x, src=(scaled(a), scaled(b)))
-            case Op.MUL, (a, b) if a.op != Op.RMS_NORM:
+            case Op.MUL, (a, b) if a.op not in _NORMS:
                 return replace(x, src=(scaled(a), b))
             case Op.MUL | Op.MUL_MAT, (a, b):
                 return replace(x, src=(a, scaled(b)))
@@ -77,13 +79,13 @@ def scale_residuals(graph: Graph, factor: float) -> Graph:
                 return replace(x, src=(scaled(table), indices))
             case Op.SCALE, (a,):
                 return ops.scale(a, x.attrs["factor"] * factor, x.attrs["bias"] * factor)
-            case Op.GLU, _:
+            case Op.GLU, _ if x.attrs["function"] in _LINEAR_IN_UP:
                 gate, up = _gate_and_up(x)
                 return replace(x, src=(gate, ops.scale(up, factor)))
         return ops.scale(x, factor)
 
     def change(node: Tensor) -> Tensor:
-        if node.op != Op.RMS_NORM or node.src[0].view_src:  # a view is a head, not the stream
+        if node.op not in _NORMS or node.src[0].view_src:  # a view is a head, not the stream
             return node
         return replace(node, src=(scaled(node.src[0]),), attrs={"eps": node.attrs["eps"] * factor**2})
 

@@ -5,27 +5,15 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from ov_frontend.decoder import KvCache, roles
+from ov_frontend.decoder import KvCache
 from ov_frontend.decoder.batch import Extent
+from ov_frontend.decoder.catalogue import role_from_data, role_to_data
 from ov_frontend.errors import FrontendError, last_line
 from ov_frontend.lowering.interface import Interface, Mode
 
 MANIFEST = "manifest.json"
 METADATA = "metadata.json"  # the GGUF file's key-value pairs
 FORMAT_VERSION = 2  # version 1 has fewer roles, and lacks the fields that have defaults
-
-_ROLES: dict[str, type[roles.Role]] = {
-    "token_ids": roles.TokenIds,
-    "positions": roles.Positions,
-    "position_planes": roles.PositionPlanes,
-    "embeddings": roles.Embeddings,
-    "is_token": roles.IsToken,
-    "is_real": roles.IsReal,
-    "tail_rows": roles.TailRows,
-    "output_ids": roles.OutputIds,
-    "mask": roles.Mask,
-    "s_copy": roles.StateCopy,
-}
 
 
 @dataclass(frozen=True)
@@ -40,9 +28,8 @@ class Manifest:
     files: dict[str, int]  # and their sizes
 
     def write(self, folder: Path) -> None:
-        kinds = {role: kind for kind, role in _ROLES.items()}
         fields: dict[str, Any] = {"format_version": FORMAT_VERSION} | asdict(self)
-        fields["interface"]["roles"] = [{"role": kinds[type(role)]} | asdict(role) for role in self.interface.roles]
+        fields["interface"]["roles"] = list(map(role_to_data, self.interface.roles))
         if not self.npu_properties:
             del fields["npu_properties"]
         (folder / MANIFEST).write_text(json.dumps(fields, indent=2) + "\n", encoding="utf-8")
@@ -81,9 +68,10 @@ def _interface(fields: dict[str, Any]) -> Interface:
         n_ctx=int(fields["n_ctx"]),
         n_vocab=int(fields["n_vocab"]),
         graphs={name: extent and Extent(**extent) for name, extent in fields["graphs"].items()},
-        roles=tuple(_ROLES[role.pop("role")](**role) for role in fields["roles"]),
+        roles=tuple(map(role_from_data, fields["roles"])),
         caches=tuple(KvCache(**cache) for cache in fields["caches"]),
         n_states=int(fields["n_states"]),
         is_pageable=bool(fields["is_pageable"]),
+        max_batch=fields.get("max_batch"),
         **{flag: bool(fields[flag]) for flag in ("is_batched", "takes_padding") if flag in fields},
     )

@@ -3,7 +3,6 @@
 import json
 from pathlib import Path
 
-from ov_frontend import models
 from ov_frontend.conversion import Conversion
 from ov_frontend.devices.properties import npu_properties
 from ov_frontend.errors import FrontendError
@@ -37,13 +36,12 @@ def write_export(file: GgufFile, program: Conversion, folder: Path, format: str)
         if interface.mode is Mode.STATEFUL:
             write_genai_files(file.metadata, staging)
         (staging / METADATA).write_text(json.dumps(file.metadata.values, ensure_ascii=False), encoding="utf-8")
-        is_fixed = interface.mode is Mode.STATIC or models.depends_on_context(file)
         manifest = Manifest(
             format=format,
             source=file.paths[0].name,
             device=target.kind,
             exact=target.exact,
-            max_context=interface.n_ctx if is_fixed else None,
+            max_context=program.max_context,
             interface=interface,
             npu_properties=npu_properties(program.fingerprint) if target.kind == "NPU" else None,
             files={path.name: path.stat().st_size for path in sorted(staging.iterdir())},

@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from ov_frontend.cgraph import Op
+from ov_frontend.cgraph import Op, Tensor
+from ov_frontend.cgraph.tensor import COPY_OPS
 from ov_frontend.decoder import Decoded, KvCache
 from ov_frontend.decoder.batch import Extent
+from ov_frontend.decoder.masks import Mask
 from ov_frontend.decoder.roles import Embeddings, Role
 
 DYNAMIC_GRAPH = "openvino_model"  # the file name that OpenVINO GenAI looks for
@@ -32,6 +34,12 @@ class Interface:
     is_pageable: bool  # whether PagedAttention can take the place of all KV caches
     is_batched: bool = False  # whether a stateless model takes several sequences at once
     takes_padding: bool = True  # whether a static graph may be given fewer tokens than it has room for
+    max_batch: int | None = None  # tokens in one inference
+
+    @property
+    def is_causal(self) -> bool:
+        """If not, a batch's tokens see each other, and so it cannot be run in parts."""
+        return all(role.is_causal and not role.is_uniform for role in self.roles if isinstance(role, Mask))
 
     @property
     def embedding_width(self) -> int | None:
@@ -43,11 +51,13 @@ class Interface:
         return max((extent.n_tokens for extent in self.graphs.values() if extent), default=None)
 
 
-def describe(decoded: Decoded, mode: Mode, n_ctx: int, chunk: int, takes_padding: bool) -> Interface:
+def describe(
+    decoded: Decoded, mode: Mode, n_ctx: int, chunk: int, takes_padding: bool, max_batch: int | None
+) -> Interface:
     caches = tuple(decoded.caches.values())
     graphs: dict[str, Extent | None] = {DYNAMIC_GRAPH: None}
     if mode is Mode.STATIC:
-        graphs = dict(_static_graphs(n_ctx, min(chunk, n_ctx), caches, takes_padding))
+        graphs = dict(_static_graphs(n_ctx, min(chunk, n_ctx, max_batch or chunk), caches, takes_padding))
     return Interface(
         mode=mode,
         n_ctx=n_ctx,
@@ -59,6 +69,7 @@ def describe(decoded: Decoded, mode: Mode, n_ctx: int, chunk: int, takes_padding
         is_pageable=_is_pageable(decoded),
         is_batched=mode is Mode.STATELESS and decoded.is_batchable,
         takes_padding=takes_padding,
+        max_batch=max_batch,
     )
 
 
@@ -78,9 +89,17 @@ def _static_graphs(n_ctx: int, chunk: int, caches: tuple[KvCache, ...], takes_pa
 
 
 def _is_pageable(decoded: Decoded) -> bool:
-    attentions = [node for node in decoded.graph.nodes if node.op == Op.FLASH_ATTN_EXT]
+    def is_plain(attention: Tensor) -> bool:
+        mask = attention.src[-1].root
+        while mask.op in COPY_OPS:
+            mask = mask.src[0].root
+        role, extras = decoded.inputs.get(mask), ("logit_softcap", "max_bias")
+        is_causal = len(attention.operands) == 4 and isinstance(role, Mask) and role.is_plain
+        return is_causal and not any(map(attention.attrs.get, extras))
+
     return (
-        0 < len(decoded.caches) == 2 * len(attentions)
-        and all(len(node.src) == 4 and not node.attrs.get("logit_softcap") for node in attentions)
+        bool(decoded.caches)
+        and decoded.has_plain_attention
+        and all(is_plain(node) for node in decoded.graph.nodes if node.op == Op.FLASH_ATTN_EXT)
         and all(cache.head_size % _PAGED_HEAD_ALIGNMENT == 0 for cache in decoded.caches.values())
     )

@@ -24,6 +24,11 @@ class Lowered:
     values: dict[Tensor, list[Value]]  # what each node of the graph became
 
 
+def context_for(device: str, has_own_cache: bool = False) -> Context:
+    # The CPU fuses attention only with a cache of its own, and otherwise decomposes it wastefully.
+    return Context(fuses_attention=device != "CPU" or has_own_cache, has_expert_kernel=device != "NPU")
+
+
 def lower(
     decoded: Decoded,
     weights: Weights,
@@ -33,15 +38,16 @@ def lower(
     cache_type: ov.Type = ov.Type.f32,
 ) -> Lowered:
     """`extent` fixes all sizes; `cache_type` is that of a cache which the caller keeps."""
-    # The CPU fuses attention only with a cache of its own, and otherwise decomposes it wastefully.
-    context = Context(fuses_attention=mode is Mode.STATEFUL or device != "CPU", has_expert_kernel=device != "NPU")
+    context = context_for(device, has_own_cache=mode is Mode.STATEFUL and decoded.has_plain_attention)
     shapes = Shapes({})
     if extent:
         context.n_positions = n_kv = extent.n_past + extent.n_tokens
         shapes = Shapes({N_TOKENS: extent.n_tokens, N_KV: n_kv, N_OUTPUTS: extent.n_outputs})
-    ports = Ports(shapes, is_batched=not extent and decoded.is_batchable)
+    is_batched = not extent and decoded.is_batchable
+    ports = Ports(shapes, is_batched)
     if mode is Mode.STATEFUL:
-        ports = ServingPorts(shapes, not any(isinstance(role, Embeddings) for role in decoded.inputs.values()))
-    state = ModelState(ports) if mode is Mode.STATEFUL else CallerState(ports, cache_type)
+        is_text_only = not any(isinstance(role, Embeddings) for role in decoded.inputs.values())
+        ports = ServingPorts(shapes, is_batched, is_text_only)
+    state = ModelState(ports, decoded.has_plain_attention) if mode is Mode.STATEFUL else CallerState(ports, cache_type)
     values = Assembler(decoded, ports, state, context).run(weights)
     return Lowered(ports.model(), values)

@@ -8,7 +8,8 @@ from ov_frontend.cgraph.tensor import dense_strides
 from ov_frontend.decoder import Decoded
 from ov_frontend.decoder.roles import IsReal, StateCopy, TailRows
 
-_SCANS = (Op.GATED_DELTA_NET,)
+_SCANS = (Op.GATED_DELTA_NET, Op.SSM_SCAN)
+_NO_STEP = 1000.0
 
 
 def tolerates_padding(decoded: Decoded) -> bool:
@@ -42,6 +43,8 @@ def skip_padding(graph: Graph) -> Graph:
         src = [_real_tail(source) if _is_tail(source) else source for source in node.src]
         if node.op == Op.GATED_DELTA_NET:
             src[3:5] = (ops.mul(gate, is_real) for gate in src[3:5])
+        elif node.op == Op.SSM_SCAN:  # the step is a softplus of this
+            src[2] = ops.add(src[2], ops.scale(ops.reshape(is_real, 1, N_TOKENS), _NO_STEP, -_NO_STEP))
         return ops.with_sources(node, src)
 
     return graph.rewrite(change)

@@ -10,7 +10,8 @@ import numpy as np
 
 from ov_frontend.cgraph import N_KV, N_TOKENS
 from ov_frontend.decoder import KvCache
-from ov_frontend.decoder.roles import Mask, Positions
+from ov_frontend.decoder.masks import Mask
+from ov_frontend.decoder.roles import Positions
 from ov_translators import Context
 from ov_translators.attention import flash_attn_ext
 from ov_translators.toolkit import Value, opset, ov, paged_attention_transformation
@@ -76,7 +77,7 @@ def _window(mask: Value) -> int:
 
 @cache
 def _template(n_heads: int, n_kv_heads: int, key_size: int, value_size: int) -> ov.Model:
-    ports = ServingPorts(Shapes({}), is_text_only=True)
+    ports = ServingPorts(Shapes({}))
     state = ModelState(ports)
     q = ports.input("q", ov.Type.f32, (1, n_heads, N_TOKENS, key_size))
     k, v = (

@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from ov_frontend.cgraph import N_KV, N_OUTPUTS, N_TOKENS, Tensor
 from ov_frontend.decoder.batch import Step
-from ov_frontend.decoder.roles import MASKED, Mask, OutputIds, PositionPlanes, Positions, Role, TokenIds
+from ov_frontend.decoder.masks import MASKED, Mask
+from ov_frontend.decoder.roles import OutputIds, PositionPlanes, Positions, Role, StateCopy, TokenIds
 from ov_translators.toolkit import Value, opset, ov
 from ov_translators.values import as_value, floats, integers
 
@@ -35,8 +36,8 @@ def serving_inputs(step: Step) -> Inputs:
 class ServingPorts(Ports):
     """Derives what it can from the standard inputs, for a batch of any size. Other roles get their own."""
 
-    def __init__(self, shapes: Shapes, is_text_only: bool) -> None:
-        super().__init__(shapes, is_batched=True)
+    def __init__(self, shapes: Shapes, is_batched: bool = True, is_text_only: bool = True) -> None:
+        super().__init__(shapes, is_batched)
         self._is_text_only = is_text_only
 
     def feed(self, role: Role, leaf: Tensor) -> Value:
@@ -55,7 +56,9 @@ class ServingPorts(Ports):
                 ids.set_names({role.name})  # for `select_outputs`
                 self.shapes.observe(ids, (N_OUTPUTS,))
                 return ids
-            case Mask(window):
+            case StateCopy(first, count):
+                return as_value(opset.constant(np.arange(first, first + count, dtype=np.int32)))
+            case Mask(window) if role.is_plain:
                 return as_value(self._mask(window))
         return None
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from functools import reduce
 
 from ov_frontend.cgraph import Size
-from ov_frontend.cgraph.sizes import Polynomial, substitute, symbol, terms
+from ov_frontend.cgraph.sizes import Polynomial, split_name, substitute, symbol, terms
 from ov_frontend.cgraph.tensor import MAX_DIMS
 from ov_frontend.errors import FrontendError
 from ov_translators.toolkit import Value, opset, ov
@@ -61,6 +61,11 @@ class Shapes:
 
     def _measure(self, name: str) -> Value:
         size = symbol(name)
+        count, block = split_name(name)
+        if size not in self._axes and block > 1:
+            # Rounded first, since plugins divide in floats.
+            padded = opset.add(self._evaluate(count), integers([block - 1]))
+            return opset.divide(opset.subtract(padded, opset.mod(padded, integers([block]))), integers([block]))
         if size not in self._axes:
             raise FrontendError(f"the size {name} is not an axis of any input, so nothing gives its value")
         if size not in self._measured:

@@ -49,10 +49,11 @@ class StateOwner(ABC):
 
 
 class ModelState(StateOwner):
-    """Variables, in the one form that the CPU and GPU plugins fuse with attention."""
+    """Variables, in the one form that the CPU and GPU plugins fuse with attention, if the graph allows that."""
 
-    def __init__(self, ports: Ports) -> None:
+    def __init__(self, ports: Ports, is_fused: bool = True) -> None:
         super().__init__(ports)
+        self._is_fused = is_fused
         self._recurrent: dict[int, ov.op.util.Variable] = {}
 
     @property
@@ -60,12 +61,14 @@ class ModelState(StateOwner):
         return self._ports.input(BEAM_INPUT, ov.Type.i32, (1,))
 
     def append(self, cache: KvCache, rows: Value, n_past: Size) -> Value:
-        shape = self._ports.partial_shape(cache_shape(cache, n_past))
-        shape[ROW_AXIS] = ov.Dimension.dynamic()
+        beams, shape = self._beams, ov.PartialShape([-1 if self._is_fused else 1, cache.n_heads, -1, cache.head_size])
         variable = _variable(past_name(cache) + present_name(cache), shape)
-        no_rows = opset.concat([opset.shape_of(self._beams), integers([cache.n_heads, 0, cache.head_size])], 0)
-        past = opset.read_value(opset.broadcast(floats(0), no_rows), variable)
-        present = opset.concat([opset.gather(past, self._beams, integers(0)), rows], ROW_AXIS)
+        if self._is_fused:
+            no_rows = opset.broadcast(floats(0), vector([size(beams, 0), cache.n_heads, 0, cache.head_size]))
+            past = opset.gather(opset.read_value(no_rows, variable), beams, integers(0))
+        else:  # the CPU plugin does not reliably reset such a variable to a first value, so it is for one sequence
+            past = opset.read_value(variable)
+        present = opset.concat([past, rows], ROW_AXIS)
         self._ports.sinks.append(opset.assign(present, variable))
         return present
 

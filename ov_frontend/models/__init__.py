@@ -27,7 +27,7 @@ BUILDERS: dict[str, Callable[[Transformer], Tensor]] = {
 }
 
 
-def check_supported(file: GgufFile) -> None:
+def check_supported(file: GgufFile, by_builder: bool) -> None:
     """Name, at once and from the header alone, everything that keeps a model from running."""
     name = file.paths[0].name
     if file.metadata.text("general.type", "") == "adapter":
@@ -39,20 +39,26 @@ def check_supported(file: GgufFile) -> None:
     if not file.tensors:
         raise FrontendError(f"{name} holds only a vocabulary and no weights; give the whole model")
 
-    problems = []
-    if file.architecture not in BUILDERS:
-        problems.append(f"the architecture {file.architecture!r} (supported: {', '.join(BUILDERS)})")
-    elif file.metadata.under(file.architecture).integer("expert_group_count", 0) > 1:
-        problems.append(f"groups of experts in the architecture {file.architecture!r}")
+    problems = builder_gaps(file) if by_builder else []
     if not file.metadata.under(file.architecture).flag("attention.causal", True):
         problems.append("non-causal attention, as an embedding model has")
-    if any(key.startswith("prism.hadamard.") for key in file.metadata.values):
-        problems.append("weights folded with a Hadamard transform (prism.hadamard)")
     types = {tensor.type for name, tensor in file.tensors.items() if not is_auxiliary(name)}
     if unknown := sorted(type_name for type_name in types if not is_readable(type_name)):
         problems.append(f"tensors of {', '.join(unknown)}")
     if problems:
         raise FrontendError(f"{name} needs what is not supported: {'; '.join(problems)}")
+
+
+def builder_gaps(file: GgufFile) -> list[str]:
+    """What only a graph from llama.cpp has."""
+    gaps = []
+    if file.architecture not in BUILDERS:
+        gaps.append(f"the architecture {file.architecture!r} (built in: {', '.join(BUILDERS)})")
+    elif file.metadata.under(file.architecture).integer("expert_group_count", 0) > 1:
+        gaps.append(f"groups of experts in the architecture {file.architecture!r}")
+    if any(key.startswith("prism.hadamard.") for key in file.metadata.values):
+        gaps.append("weights folded with a Hadamard transform (prism.hadamard)")
+    return gaps
 
 
 def trained_context(file: GgufFile) -> int:
@@ -65,6 +71,6 @@ def depends_on_context(file: GgufFile) -> bool:
 
 
 def build(file: GgufFile, n_ctx: int, options: Options | None = None) -> Graph:
-    check_supported(file)
+    check_supported(file, by_builder=True)
     model = Transformer(file, n_ctx, options or Options())
     return model.graph(BUILDERS[file.architecture](model))

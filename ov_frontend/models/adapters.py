@@ -58,7 +58,7 @@ class Lora:
         return ops.scale(change, self._scale * (self._alpha / rank or 1))
 
 
-def read_control_vectors(options: Options, width: int, n_layers: int) -> dict[int, Tensor]:
+def read_control_vectors(options: Options, width: int, n_layers: int) -> dict[int, np.ndarray]:
     """What is added to the output of each layer."""
     sums: dict[int, np.ndarray] = {}
     for adapter in options.control_vectors:
@@ -75,7 +75,7 @@ def read_control_vectors(options: Options, width: int, n_layers: int) -> dict[in
             assert stored.data is not None
             sums[layer] = sums.get(layer, 0) + np.float32(adapter.scale) * to_floats(stored.type, stored.data)
     first, last = options.control_vector_layers or (1, n_layers)
-    return {n: ops.weight(f"direction.{n}", "F32", [width], row) for n, row in sums.items() if first <= n <= last}
+    return {n: row for n, row in sums.items() if first <= n <= last}
 
 
 def _open(adapter: Adapter) -> GgufFile:

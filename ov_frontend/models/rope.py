@@ -49,7 +49,7 @@ def read_attributes(keys: Metadata, mode: str, head_size: int) -> RopeAttributes
         freq_scale=1 / factor if factor > 0 and scaling != "none" else 1.0,
         ext_factor=float(scaling == "yarn"),
         attn_factor=keys.number("rope.scaling.attn_factor", 1.0),
-        n_ctx_orig=keys.integer("rope.scaling.original_context_length", 0) or keys.integer("context_length"),
+        n_ctx_orig=_original_context(keys),
         sections=_read_sections(keys) if mode in ("MROPE", "IMROPE") else (),
     )
 
@@ -63,9 +63,17 @@ def _read_sections(keys: Metadata) -> tuple[int, ...]:
     return (*sections, 0)[:4]
 
 
-def read_factors(tensors: FileTensors, attributes: RopeAttributes, n_ctx: int) -> Tensor | None:
+def uses_long_factors(keys: Metadata, n_ctx: int) -> bool:
+    """As in llama.cpp, the size of the context decides, rounded up to 256, and not the position."""
+    return n_ctx + -n_ctx % 256 > _original_context(keys)
+
+
+def read_factors(tensors: FileTensors, n_dims: int, is_long: bool) -> Tensor | None:
     """Llama 3's divisors for the frequencies, or LongRoPE's."""
     names = "rope_freqs", "rope_factors_long", "rope_factors_short"
-    fixed, long, short = (tensors.optional(f"{name}.weight", attributes.n_dims // 2) for name in names)
-    # As in llama.cpp, the size of the context decides, rounded up to 256, and not the position.
-    return fixed or (long if n_ctx + -n_ctx % 256 > attributes.n_ctx_orig else short)
+    fixed, long, short = (tensors.optional(f"{name}.weight", n_dims // 2) for name in names)
+    return fixed or (long if is_long else short)
+
+
+def _original_context(keys: Metadata) -> int:
+    return keys.integer("rope.scaling.original_context_length", 0) or keys.integer("context_length")

@@ -13,7 +13,7 @@ from ov_frontend.weights.gguf_file import GgufFile
 
 from .adapters import Lora, read_control_vectors
 from .attention import CachedAttention
-from .rope import Rope, read_attributes, read_factors
+from .rope import Rope, read_attributes, read_factors, uses_long_factors
 from .tensors import FileTensors
 
 MAX_LAYERS = 1024
@@ -56,7 +56,11 @@ class Transformer:
     def rope(self, mode: str) -> Rope:
         attributes = read_attributes(self.keys, mode, self.key_size)
         positions = ops.input_("inp_pos", "I32", [N_TOKENS * (len(attributes.sections) or 1)])
-        return Rope(attributes, positions, read_factors(self.tensors, attributes, self._n_ctx))
+        return Rope(
+            attributes,
+            positions,
+            read_factors(self.tensors, attributes.n_dims, uses_long_factors(self.keys, self._n_ctx)),
+        )
 
     def embed(self, scale: float = 1.0, n_deepstack_layers: int = 0) -> Tensor:
         """`scale` is for tokens only."""
@@ -174,8 +178,8 @@ class Layer:
     def add_output(self, x: Tensor, output: Tensor) -> Tensor:
         """The residual sum that ends a layer."""
         x = ops.add(x, output)
-        if direction := self.model.steering.get(self.index):
-            x = ops.add(x, direction)
+        if (direction := self.model.steering.get(self.index)) is not None:
+            x = ops.add(x, ops.weight(f"direction.{self.index}", "F32", [len(direction)], direction))
         if self.index < len(self.model.deepstack):
             x = ops.add(x, self._cropped(self.model.deepstack[self.index]))
         return x

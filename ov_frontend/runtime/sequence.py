@@ -47,6 +47,8 @@ class Sequences:
         """Logits for the last token of each span, or for each token."""
         for slot, span in spans.items():
             self._check_room(max(len(self.history(slot)) + len(span), int(span.planes.max()) + 1))
+            if len(span) > self._runner.chunk and not self._interface.is_causal:
+                raise FrontendError(f"{len(span)} tokens that see each other need a prefill chunk of that size (-ub)")
         try:
             for slot, span in spans.items():
                 self._catch_up(slot)
@@ -108,16 +110,26 @@ class Sequences:
         pending = dict(spans)
         rows: dict[int, list[Logits]] = {slot: [] for slot in spans}
         while pending:
-            slots = sorted(pending)[: self._runner.chunk if self._runner.is_batched else 1]
-            shortest = min(len(pending[slot]) for slot in slots)
-            size = self._runner.step_size(min(shortest, self._runner.chunk // len(slots)) if slots[1:] else shortest)
+            slots, size = self._next_step(pending)
             outputs = np.arange(0 if all_logits else size - 1, size, dtype=np.int32)
-            logits = self._step({slot: Step(pending[slot][:size], self._slots[slot].n_run, outputs) for slot in slots})
+            kept = {slot: self._slots[slot] for slot in slots}
+            logits = self._step(
+                {i: Step(pending[i][:size], s.n_run, outputs, s.history.tokens) for i, s in kept.items()}
+            )
             for slot, new in zip(slots, logits, strict=True):
                 rows[slot] = [*rows[slot], new] if all_logits else [new]
             pending = {slot: span[size:] if slot in slots else span for slot, span in pending.items()}
             pending = {slot: span for slot, span in pending.items() if len(span)}
         return {slot: parts[0] if len(parts) == 1 else np.concatenate(parts) for slot, parts in rows.items()}
+
+    def _next_step(self, pending: Mapping[int, Span]) -> tuple[list[int], int]:
+        """Which slots run together, and how many tokens of each."""
+        runner, slots = self._runner, sorted(pending)
+        if not self._interface.is_causal:
+            return slots[:1], len(pending[slots[0]])
+        slots = slots[: runner.chunk if runner.is_batched else 1]
+        shortest = min(len(pending[slot]) for slot in slots)
+        return slots, runner.step_size(min(shortest, runner.chunk // len(slots)))
 
     def _step(self, steps: Mapping[int, Step]) -> Logits:
         for slot, step in steps.items():

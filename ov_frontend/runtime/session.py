@@ -38,7 +38,8 @@ class Session:
         background = ThreadPoolExecutor(1)
         self._tokenizer = background.submit(lambda: Tokenizer(Vocabulary.read(program.metadata)))
         background.shutdown(wait=False)
-        runner = _start_runner(program.interface, compiler, n_ctx, batch or DEFAULT_BATCH)
+        batch = batch or DEFAULT_BATCH
+        runner = _start_runner(program.interface, compiler, n_ctx, min(batch, program.interface.max_batch or batch))
         self._sequences = Sequences(runner, program.interface, n_ctx)
 
     @property

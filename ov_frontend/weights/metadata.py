@@ -45,11 +45,11 @@ class Metadata:
     def texts(self, key: str, default: list[str] | None = None) -> list[str]:
         return self._get(key, default, "a list of strings", _is_list_of(str))
 
-    def integers(self, key: str) -> list[int]:
+    def integers(self, key: str, minimum: int = 0) -> list[int]:
         def accepts(value: Any) -> bool:
-            return isinstance(value, list) and all(map(_is_integer_from(0), value))
+            return isinstance(value, list) and all(map(_is_integer_from(minimum), value))
 
-        return self._get(key, None, "a list of integers of at least 0", accepts)
+        return self._get(key, None, f"a list of integers of at least {minimum}", accepts)
 
     def numbers(self, key: str, count: int, default: float) -> list[Any]:
         def accepts(value: Any) -> bool:

@@ -1,0 +1,53 @@
+"""Translating graphs that are not a whole language model."""
+
+from dataclasses import replace
+
+from ov_translators.toolkit import ov
+
+from .cgraph import Graph, Tensor, ops
+from .devices.rules import check_accepted
+from .devices.target import Target
+from .errors import FrontendError
+from .lowering.constants import Weights
+from .lowering.emitter import check_translatable
+from .lowering.modes import context_for
+from .lowering.piece import Piece, lower_piece
+from .options import Options
+from .weights import layouts
+from .weights.blocks import is_readable
+
+
+def translate(graph: Graph, device: str = "CPU", exact: bool = False, *, nodes: slice = slice(None)) -> ov.Model:
+    """A graph as it is, or the piece `graph.nodes[nodes]` of it. Inputs play no roles, and nothing is kept."""
+    target, piece = Target.of(Options(device, exact=exact)), Piece(graph, graph.nodes[nodes])
+    if nodes.step not in (None, 1) or (graph.nodes and not piece.nodes):
+        raise FrontendError(f"a piece is a run of one or more of the graph's {len(graph.nodes)} nodes")
+    check_translatable(piece.nodes)
+    if unreadable := sorted({leaf.type for leaf in piece.weights if not is_readable(leaf.type)}):
+        raise FrontendError(f"weights of {', '.join(unreadable)} are not supported")
+    policy = layouts.exact if exact else layouts.npu if target.kind == "NPU" else layouts.fast
+    weights = Weights(dict.fromkeys(piece.weights, policy), target.needs_f16_weights)
+    model, _ = lower_piece(piece, weights, context_for(target.kind))
+    check_accepted(model, target.kind)
+    return model
+
+
+def why_unsupported(node: Tensor, device: str = "CPU") -> str | None:
+    """None if the node can be translated for the device. No large weight is read."""
+
+    def stand_in(tensor: Tensor) -> Tensor:
+        if tensor.view_src and not tensor.computes:
+            return replace(tensor, src=(root := stand_in(tensor.root),), view_src=root)
+        if tensor.data is not None and (tensor.ne[1:] == (1, 1, 1) or not is_readable(tensor.type)):
+            return tensor
+        return ops.input_(tensor.name, tensor.type, tensor.ne)
+
+    if not node.computes:
+        return None
+    src = [stand_in(source) for source in node.src]
+    alone = replace(node, src=tuple(src), view_src=None, offset=0, nb=ops.cont(node).nb)
+    try:
+        translate(Graph.build(alone), device)
+    except FrontendError as error:
+        return str(error)
+    return None
