@@ -11,6 +11,7 @@ from .cgraph import Graph
 from .conversion import Conversion
 from .devices.compiler import Compiler
 from .devices.discovery import device_kind, require_device
+from .dumps.reading import GraphDump, is_dump, read_dump
 from .errors import FrontendError
 from .export.manifest import MANIFEST, Manifest
 from .export.reader import Export
@@ -25,14 +26,16 @@ from .weights.gguf_file import GgufFile
 ModelName: TypeAlias = str | os.PathLike[str]
 
 
-def open_model(model: ModelName) -> GgufFile | Export:
+def open_model(model: ModelName) -> GgufFile | GraphDump | Export:
     path = Path(model)
     if (path / MANIFEST).is_file():
         return Export(path)
+    if path.is_file() and is_dump(path):
+        return read_dump(path)
     return GgufFile.open(locate(model if isinstance(model, str) else path))
 
 
-def _open_gguf(model: ModelName) -> GgufFile:
+def open_source(model: ModelName) -> GgufFile | GraphDump:
     opened = open_model(model)
     if isinstance(opened, Export):
         raise FrontendError(f"{model} is already converted; give the GGUF file, {opened.manifest.source}")
@@ -90,7 +93,7 @@ def convert(
     """The OpenVINO model, for a runtime of your own. Static mode has several, by name."""
     adapters = as_adapters(lora), as_adapters(control_vectors), control_vector_layers
     options = Options(device, mode, source, n_ctx, prefill_chunk, exact, compact, multimodal, *adapters)
-    program = Conversion(model if isinstance(model, Graph) else _open_gguf(model), options)
+    program = Conversion(model if isinstance(model, Graph) else open_source(model), options)
     if program.interface.mode is Mode.STATIC:
         return {name: program.model(name) for name in program.interface.graphs}
     return program.model(DYNAMIC_GRAPH)
@@ -105,5 +108,4 @@ def export_folder(model: ModelName, folder: Path, options: Options, format: str 
             raise FrontendError("an ONNX export is stateless and for the CPU; drop --mode and --device")
         options = replace(options, mode=Mode.STATELESS)
     check_destination(folder)
-    file = _open_gguf(model)
-    return write_export(file, Conversion(file, options), folder, format)
+    return write_export(Conversion(open_source(model), options), folder, format)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from ov_translators.toolkit import ov
 
-from .cgraph import Graph, Tensor, ops
+from .cgraph import Graph, Tensor
 from .devices.rules import check_accepted
 from .devices.target import Target
 from .errors import FrontendError
@@ -35,19 +35,16 @@ def translate(graph: Graph, device: str = "CPU", exact: bool = False, *, nodes: 
 def why_unsupported(node: Tensor, device: str = "CPU") -> str | None:
     """None if the node can be translated for the device. No large weight is read."""
 
-    def stand_in(tensor: Tensor) -> Tensor:
-        if tensor.view_src and not tensor.computes:
-            return replace(tensor, src=(root := stand_in(tensor.root),), view_src=root)
-        if tensor.data is not None and (tensor.ne[1:] == (1, 1, 1) or not is_readable(tensor.type)):
-            return tensor
-        return ops.input_(tensor.name, tensor.type, tensor.ne)
+    def without_matrices(tensor: Tensor) -> Tensor:
+        is_matrix = tensor.data is not None and tensor.ne[1:] != (1, 1, 1) and is_readable(tensor.type)
+        return replace(tensor, data=None, is_input=True) if is_matrix else tensor
 
     if not node.computes:
         return None
-    src = [stand_in(source) for source in node.src]
-    alone = replace(node, src=tuple(src), view_src=None, offset=0, nb=ops.cont(node).nb)
+    neighbours = dict.fromkeys(x for source in node.src for x in (source.root, source))
+    alone = Graph((*neighbours, node), node).extract([node]).rewrite(without_matrices)
     try:
-        translate(Graph.build(alone), device)
+        translate(alone, device)
     except FrontendError as error:
         return str(error)
     return None

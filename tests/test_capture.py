@@ -114,7 +114,7 @@ def test_a_missing_or_other_library_says_what_to_install(write, monkeypatch, ver
         return version
 
     monkeypatch.setattr(importlib.metadata, "version", installed)
-    with pytest.raises(FrontendError, match=rf"'gpt2'.*{cause}.*ov-frontend\[llama\]"):
+    with pytest.raises(FrontendError, match=rf"'gpt2'.*{cause}.*pip install llama-cpp-python"):
         ov_frontend.load(write(tiny.from_spec("gpt2")))
 
 

@@ -13,20 +13,11 @@ from llama_reference import Llama
 from ov_frontend import FrontendError, models
 from ov_frontend.capture.bare import read_graph
 from ov_frontend.cgraph import N_KV, N_OUTPUTS, N_TOKENS, Graph, ops
-from ov_frontend.cgraph.sizes import substitute
 from ov_frontend.decoder.masks import CrossMask
 from ov_frontend.options import MODES
 from ov_frontend.weights.gguf_file import GgufFile
 
 RANDOM = np.random.default_rng(0)
-
-
-def with_sizes(graph, sizes):
-    def bind(x):
-        ne, nb = (tuple(substitute(size, sizes) for size in part) for part in (x.ne, x.nb))
-        return replace(x, ne=ne, nb=nb, offset=substitute(x.offset, sizes))
-
-    return graph.rewrite(bind)
 
 
 def run(model, memory):
@@ -40,7 +31,8 @@ def run(model, memory):
 def test_a_model_cut_in_two_anywhere_and_rejoined(write, architecture):
     path = write(tiny.Model(architecture))
     built = models.build(GgufFile.open(path), 6)
-    graph = with_sizes(built, {N_TOKENS: 6, N_KV: 6, N_OUTPUTS: 2})
+    sized = built.with_sizes({N_TOKENS: 6, N_KV: 6, N_OUTPUTS: 2})
+    graph = Graph(tuple(sized.values()), sized[built.output])
     given = {
         "inp_tokens": tiny.tokens(6),
         "kq_mask": np.where(np.tri(6), 0, -np.inf),

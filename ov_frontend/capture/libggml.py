@@ -6,10 +6,13 @@ from functools import cache
 from importlib import metadata, util
 from pathlib import Path
 
+import numpy as np
+
 from ov_frontend.errors import FrontendError
 
 DISTRIBUTION, VERSION = "llama-cpp-python", "0.3.38"  # the layout of a tensor, and op_params, are this version's
 IS_INPUT, IS_OUTPUT, IS_COMPUTED = 1, 2, 16
+DTYPES = {"F32": np.float32, "F16": np.float16, "I32": np.int32, "I64": np.int64}
 
 
 class GgmlTensor(ctypes.Structure):
@@ -32,6 +35,8 @@ GgmlTensor._fields_ = [
 ]
 _SIGNATURES = {
     "ggml_op_name": (c_char_p, [c_int]),
+    "ggml_unary_op_name": (c_char_p, [c_int]),
+    "ggml_glu_op_name": (c_char_p, [c_int]),
     "ggml_op_desc": (c_char_p, [POINTER(GgmlTensor)]),
     "ggml_type_name": (c_char_p, [c_int]),
     "ggml_type_size": (c_size_t, [c_int]),
@@ -44,7 +49,7 @@ _SIGNATURES = {
 
 
 def check_installed(purpose: str) -> None:
-    remedy = "install it with `pip install ov-frontend[llama]`"
+    remedy = f"install the extra `llama`, which is `pip install {DISTRIBUTION}=={VERSION}`"
     try:
         version = metadata.version(DISTRIBUTION)
     except metadata.PackageNotFoundError:
@@ -54,11 +59,11 @@ def check_installed(purpose: str) -> None:
 
 
 @cache
-def library() -> ctypes.CDLL:
+def library(part: str = "base") -> ctypes.CDLL:
     check_installed("reading a ggml graph")
     package = util.find_spec("llama_cpp")
     assert package and package.origin
-    ggml = ctypes.CDLL(str(next((Path(package.origin).parent / "lib").glob("*ggml-base.[sd][ol]*"))))
-    for name, (result, arguments) in _SIGNATURES.items():
+    ggml = ctypes.CDLL(str(next((Path(package.origin).parent / "lib").glob(f"*ggml-{part}.[sd][ol]*"))))
+    for name, (result, arguments) in _SIGNATURES.items() if part == "base" else ():
         getattr(ggml, name).restype, getattr(ggml, name).argtypes = result, arguments
     return ggml

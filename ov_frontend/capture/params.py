@@ -1,6 +1,7 @@
 """Each op's raw `op_params` as the named attributes that its translator takes."""
 
 import struct
+from collections.abc import Mapping
 from typing import Any
 
 _ROPE = (
@@ -91,6 +92,28 @@ def attributes(op: str, variant: str, params: bytes) -> dict[str, Any]:
         name, names = _ENUMS[op]
         attrs[name] = names.get(attrs[name], str(attrs[name]))  # the translator refuses one without a name
     return {name: value for name, value in attrs.items() if name not in _RARE or value not in (0, (0, 0, 0, 0))}
+
+
+def op_params(op: str, attrs: Mapping[str, Any]) -> bytes:
+    """The inverse of `attributes`, except for the number of a UNARY's or GLU's function."""
+    values = {"beta_fast": 32.0, "beta_slow": 1.0, "freq_scale": 1.0, "attn_factor": 1.0, **attrs}
+    if op in _ENUMS:
+        name, names = _ENUMS[op]
+        values[name] = next(number for number, known in names.items() if known == attrs[name])
+    if op in ("ACC", "SET"):
+        values |= {
+            "steps": [step * _ELEMENT_BYTES for step in attrs["steps"]],
+            "start": attrs["start"] * _ELEMENT_BYTES,
+        }
+    elif op == "UPSCALE":
+        values["mode"] |= _ALIGN_CORNERS * attrs["aligns_corners"] | _ANTIALIAS * attrs["antialiases"]
+    params, word = bytearray(64), 0
+    for field in (_LAYOUTS.get(attrs.get("function", "")) or _LAYOUTS.get(op, "")).split():
+        name, _, code = field.partition(":")
+        if value := values.get(name):
+            struct.pack_into(code, params, 4 * word, *(value if code[0].isdigit() else [value]))
+        word += int(code[:-1] or 1)
+    return bytes(params)
 
 
 def _unpack(layout: str, params: bytes) -> dict[str, Any]:

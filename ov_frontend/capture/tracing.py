@@ -15,12 +15,11 @@ from ov_frontend.decoder.batch import EMPTY, Batch, Span
 from ov_frontend.errors import FrontendError
 from ov_frontend.options import Adapter
 
-from .libggml import IS_COMPUTED, GgmlTensor
+from .libggml import DTYPES, IS_COMPUTED, GgmlTensor
 from .records import Record, record_nodes
 
 CELL_BLOCK = 256  # attention reads a whole number of these
 MAX_BATCH = 512
-_DTYPES = {"F32": np.float32, "F16": np.float16, "I32": np.int32, "I64": np.int64}
 _ERROR_LEVEL = 4
 
 _errors: list[str] = []
@@ -112,7 +111,7 @@ class Tracer:
         self._decode(n_tokens, n_outputs)
         records = record_nodes(self._nodes)
         inputs = {
-            index: np.frombuffer(record.read_bytes() or b"", _DTYPES.get(record.type, np.uint8))
+            index: np.frombuffer(record.read_bytes() or b"", DTYPES.get(record.type, np.uint8))
             for index, record in enumerate(records)
             if record.is_input and record.op == "NONE"
         }

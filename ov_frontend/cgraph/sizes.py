@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -10,6 +11,10 @@ from typing import TypeAlias
 
 Monomial: TypeAlias = tuple[str, ...]  # sorted symbol names; () is the constant term
 Term: TypeAlias = tuple[Monomial, int]
+
+_FACTOR = r"(-?\d{1,15}|[a-z][a-z_]{0,31}(/[1-9]\d{0,8})?)"
+_TERM = rf"{_FACTOR}(\*{_FACTOR}){{0,4}}"
+_WRITTEN = re.compile(rf"{_TERM}( \+ {_TERM}){{0,15}}")
 
 
 @dataclass(frozen=True)
@@ -118,3 +123,11 @@ def substitute(size: Size, values: Mapping[Polynomial, int]) -> Size:
 def magnitude(size: Size) -> int:
     """A sort key: the size when every symbol is very large."""
     return sum(n * math.prod(2**40 for _ in names) for names, n in terms(size))
+
+
+def parse(text: str) -> Size:
+    """The inverse of a size's `repr`. Raises ValueError."""
+    if not _WRITTEN.fullmatch(text):
+        raise ValueError(f"{text[:40]!r} is not a size")
+    factors = (term.split("*") for term in text.split(" + "))
+    return sum(product(symbol(factor) if factor[0].isalpha() else int(factor) for factor in term) for term in factors)

@@ -167,6 +167,17 @@ class Tensor:
         axes = zip(self.ne, self.nb, dense_strides(self.ne), strict=True)
         return all(size == 1 or stride == dense for size, stride, dense in axes)
 
+    def as_leaf(self) -> Tensor:
+        """Of a root: itself if it is a weight, and otherwise an input in its place."""
+        return (
+            self
+            if self.data is not None
+            else Tensor(Op.NONE, self.type, self.ne, self.nb, name=self.name, is_input=True)
+        )
+
+    def as_view_of(self, root: Tensor) -> Tensor:
+        return Tensor(Op.VIEW, self.type, self.ne, self.nb, (root,), view_src=root, offset=self.offset, name=self.name)
+
     def __repr__(self) -> str:
         kind = "" if self.op == Op.NONE else f"{self.op} "
         return f"{kind}{self.name!r} {self.type}{list(self.ne)}"

@@ -11,7 +11,10 @@ from ov_frontend.errors import FrontendError
 
 from .bench import bench
 from .convert import convert
+from .diff import diff
+from .dump import dump
 from .info import devices, info
+from .profile import profile
 from .run import run
 
 
@@ -29,14 +32,14 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[bench, convert, devices, info, run],
+    commands=[bench, convert, devices, diff, dump, info, profile, run],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="ov-frontend")
 def main() -> None:
     """Run and convert GGUF models with OpenVINO.
 
-    MODEL is a GGUF file, an exported folder, or a Hugging Face repository (owner/name[:Q4_K_M]).
+    MODEL is a GGUF file, an exported folder, a JSON dump, or a Hugging Face repository (owner/name[:Q4_K_M]).
     """
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a legacy console cannot show every character

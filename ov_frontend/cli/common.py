@@ -30,6 +30,7 @@ Command = TypeVar("Command", bound=Callable[..., Any])
 _CACHE_STATES = {True: "hit", False: "miss", None: "not needed"}
 POSITIVE = click.IntRange(min=1)
 threads_option = click.option("-t", "--threads", type=POSITIVE, help="CPU threads.  [default: one for each core]")
+multimodal_option = click.option("--multimodal", is_flag=True, help="Also take embeddings and positions as input.")
 
 
 def combined(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:

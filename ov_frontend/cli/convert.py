@@ -7,13 +7,13 @@ import click
 
 from ov_frontend.options import FORMATS, Options
 
-from .common import model_options, note
+from .common import model_options, multimodal_option, note
 
 
 @click.command()
 @click.option("-o", "--output", type=Path, metavar="DIR", required=True, help="A new or empty folder.")
 @click.option("--format", type=click.Choice(FORMATS), default="ir", show_default=True)
-@click.option("--multimodal", is_flag=True, help="Also take embeddings and their positions as input.")
+@multimodal_option
 @model_options
 def convert(model: str, output: Path, format: str, **options: Any) -> None:
     """Write a folder that runs without the GGUF file.

@@ -37,9 +37,13 @@ _HEADLINE_KEYS = {
 def info(model: str, all_keys: bool) -> None:
     """Show a model's header, and whether it will run."""
     from ov_frontend.api import open_model
+    from ov_frontend.dumps.reading import GraphDump
     from ov_frontend.export.reader import Export
 
     file = open_model(model)
+    if isinstance(file, GraphDump):
+        _print_rows({"Dump": f"{len(file.stored.nodes)} nodes, for a context of {file.n_ctx}"})
+        return
     values = file.metadata.values
     keys = {label: key.format(values.get("general.architecture")) for label, key in _HEADLINE_KEYS.items()}
     rows = {label: values[key] for label, key in keys.items() if key in values}

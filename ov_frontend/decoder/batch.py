@@ -8,6 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from ov_frontend.cgraph.sizes import N_KV, N_OUTPUTS, N_TOKENS, Polynomial
+
 EMPTY = -1  # the position of a cache row that holds no token
 N_PLANES = 4  # of rotary positions: time, height, width, and a spare one
 
@@ -21,6 +23,10 @@ class Extent:
     n_tokens: int
     n_past: int
     n_outputs: int
+
+    @property
+    def sizes(self) -> dict[Polynomial, int]:
+        return {N_TOKENS: self.n_tokens, N_KV: self.n_past + self.n_tokens, N_OUTPUTS: self.n_outputs}
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from .roles import Embeddings, OutputIds, PositionPlanes, Positions, Role, State
 from .scratch import find_scratch
 from .slots import first_slot, is_state, without_housekeeping
 
-_MASK_SLOTS = {(Op.FLASH_ATTN_EXT, 3), (Op.SOFT_MAX, 1), (Op.LIGHTNING_INDEXER, 3), (Op.TOP_K_MASK, 0)}
+MASK_SLOTS = {(Op.FLASH_ATTN_EXT, 3), (Op.SOFT_MAX, 1), (Op.LIGHTNING_INDEXER, 3), (Op.TOP_K_MASK, 0)}
 
 
 @dataclass(frozen=True)
@@ -150,7 +150,7 @@ def _find_role(
     for use in readers:
         if use.is_(Op.ROPE, 1) or use.is_(Op.ROPE_CACHE, 0):
             claims.add(PositionPlanes() if width == N_PLANES * N_TOKENS else Positions())
-        elif (use.node.op, use.slot) in _MASK_SLOTS:
+        elif (use.node.op, use.slot) in MASK_SLOTS:
             claims.add(Mask(**leaf.attrs, has_cache=width != N_TOKENS))
         elif use.is_(Op.FLASH_ATTN_EXT, 5):
             claims.add(MaskRows())

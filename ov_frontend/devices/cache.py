@@ -33,10 +33,10 @@ _log = logging.getLogger(__name__)
 class CompileCache:
     """An entry is a folder. It counts only once it is sealed with its files' hashes, and while they hold."""
 
-    def __init__(self) -> None:
+    def __init__(self, is_on: bool = True) -> None:
         self._folder = storage.cache_folder("compiled")
         try:
-            self._limit = float(os.environ.get(SIZE_VARIABLE, _DEFAULT_GB)) * 1e9
+            self._limit = float(os.environ.get(SIZE_VARIABLE, _DEFAULT_GB)) * 1e9 * is_on
         except ValueError:
             self._limit = math.nan
         if not self._limit >= 0:

@@ -46,17 +46,26 @@ class Compiled:
 class Compiler:
     """Caches two things: a program as IR, which saves converting it, and what a GPU or NPU compiles."""
 
-    def __init__(self, program: Program, device: str, properties: dict[str, Any]) -> None:
+    def __init__(self, program: Program, device: str, properties: dict[str, Any], is_cached: bool = True) -> None:
         self.device, self.kind = device, device_kind(device)
         self.cache_hits: list[bool] = []  # one for each time that the cache was asked
-        self._program, self._properties, self._cache = program, properties, CompileCache()
+        self._program, self._properties, self._cache = program, properties, CompileCache(is_cached)
 
     @classmethod
-    def create(cls, program: Program, device: str, exact: bool, threads: int | None = None) -> "Compiler":
+    def create(
+        cls,
+        program: Program,
+        device: str,
+        exact: bool,
+        threads: int | None = None,
+        *,
+        is_cached: bool = True,
+        is_profiled: bool = False,
+    ) -> "Compiler":
         kind = device_kind(device)
         is_npu = kind == "NPU"
         properties = npu_properties(program.fingerprint, exact) if is_npu else compile_properties(kind, exact, threads)
-        return cls(program, device, properties)
+        return cls(program, device, properties | ({"PERF_COUNT": "YES"} if is_profiled else {}), is_cached)
 
     def compile(self, name: str, adapt: Adapter | None = None) -> Compiled:
         ir = self._ir

@@ -5,12 +5,10 @@ from functools import reduce
 
 import numpy as np
 
-from ov_frontend.cgraph import Op, Tensor
+from ov_frontend.cgraph import Tensor
 from ov_frontend.decoder import Decoded
 from ov_frontend.decoder.batch import Batch, Extent, Span, Step
-from ov_frontend.decoder.cells import BlockMask, NewestGroups
-from ov_frontend.decoder.decays import Decays
-from ov_frontend.decoder.masks import MASKED, Mask
+from ov_frontend.decoder.masking import masked_nodes
 from ov_frontend.errors import FrontendError
 from ov_frontend.lowering.constants import Weights
 from ov_frontend.lowering.interface import Mode
@@ -21,7 +19,6 @@ from ov_translators.values import as_value, integers, rank
 from .properties import compile_properties
 
 _N_SEGMENTS = 8  # the plugin copies the weights of what it runs, so the graph runs a part at a time
-_MASK_READERS = (Op.FLASH_ATTN_EXT, Op.SOFT_MAX, Op.TOP_K, Op.ARGSORT, Op.UNARY)
 _N_OUTPUTS = 4  # logits are large, so only the first few tokens get them
 
 
@@ -46,23 +43,11 @@ def measure_peaks(decoded: Decoded, weights: Weights, sample: Sequence[int]) -> 
             inputs.append(array)
             for reader in value.get_target_inputs():
                 reader.replace_source_output(parameters[-1].output(0))
-    masked = _masked_nodes(decoded)
+    masked = masked_nodes(decoded)
     peaks = {node: peak for node, peak in peaks.items() if node not in masked}
     if not np.isfinite(list(peaks.values())).all():
         raise FrontendError("the model computes NaN or infinity even in f32; its weights may be damaged")
     return peaks
-
-
-def _masked_nodes(decoded: Decoded) -> set[Tensor]:
-    """Those that hold a mask's values, which are large on purpose."""
-    masked = {
-        leaf for leaf, role in decoded.inputs.items() if isinstance(role, Mask | BlockMask | NewestGroups | Decays)
-    }
-    for node in decoded.graph.nodes:
-        is_source = node.op == Op.TOP_K_MASK or (node.op == Op.FILL and node.attrs["value"] <= MASKED)
-        if is_source or (node.op not in _MASK_READERS and any(source.root in masked for source in node.src)):
-            masked |= {node, node.root}
-    return masked
 
 
 def _segments(nodes: list[Tensor]) -> Iterator[tuple[list[Tensor], list[Tensor]]]:

@@ -9,7 +9,6 @@ from ov_frontend.errors import FrontendError
 from ov_frontend.lowering.interface import DYNAMIC_GRAPH, Mode
 from ov_frontend.lowering.ir import write_ir
 from ov_frontend.storage import staged
-from ov_frontend.weights.gguf_file import GgufFile
 
 from .genai import write_genai_files
 from .manifest import METADATA, Manifest
@@ -21,7 +20,7 @@ def check_destination(folder: Path) -> None:
         raise FrontendError(f"{folder} already exists and is not an empty folder; choose another or remove it")
 
 
-def write_export(file: GgufFile, program: Conversion, folder: Path, format: str) -> Manifest:
+def write_export(program: Conversion, folder: Path, format: str) -> Manifest:
     """The folder appears whole or not at all."""
     interface, target = program.interface, program.target
     with staged(folder.resolve()) as staging:
@@ -34,14 +33,15 @@ def write_export(file: GgufFile, program: Conversion, folder: Path, format: str)
             write_ir({name: program.model(name) for name in interface.graphs}, staging)
         program.release()
         if interface.mode is Mode.STATEFUL:
-            write_genai_files(file.metadata, staging)
-        (staging / METADATA).write_text(json.dumps(file.metadata.values, ensure_ascii=False), encoding="utf-8")
+            write_genai_files(program.metadata, staging)
+        (staging / METADATA).write_text(json.dumps(program.metadata.values, ensure_ascii=False), encoding="utf-8")
+        is_fixed = interface.mode is Mode.STATIC or not program.origin.holds_for_any_context
         manifest = Manifest(
             format=format,
-            source=file.paths[0].name,
+            source=program.origin.paths[0].name,
             device=target.kind,
             exact=target.exact,
-            max_context=program.max_context,
+            max_context=interface.n_ctx if is_fixed else None,
             interface=interface,
             npu_properties=npu_properties(program.fingerprint) if target.kind == "NPU" else None,
             files={path.name: path.stat().st_size for path in sorted(staging.iterdir())},

@@ -2,11 +2,10 @@
 
 from ov_frontend.cgraph import Op, Size, Tensor
 from ov_frontend.decoder import Decoded, KvCache
-from ov_translators import Context
 from ov_translators.toolkit import Value
 from ov_translators.values import with_rank
 
-from .constants import Weights
+from .constants import WeightSource
 from .emitter import Emitter
 from .ports import LOGITS, Ports
 from .shapes import natural_shape
@@ -15,11 +14,10 @@ from .views import Axis, View
 
 
 class Assembler:
-    def __init__(self, decoded: Decoded, ports: Ports, state: StateOwner, context: Context) -> None:
-        self._decoded, self._ports, self._state = decoded, ports, state
-        self._emitter = Emitter(ports.shapes, context)
+    def __init__(self, decoded: Decoded, ports: Ports, state: StateOwner, emitter: Emitter) -> None:
+        self._decoded, self._ports, self._state, self._emitter = decoded, ports, state, emitter
 
-    def run(self, weights: Weights) -> dict[Tensor, list[Value]]:
+    def run(self, weights: WeightSource, has_taps: bool) -> dict[Tensor, list[Value]]:
         """Fill the ports, and return what each node computes."""
         decoded, emitter, memory = self._decoded, self._emitter, self._emitter.memory
         for leaf, role in decoded.inputs.items():
@@ -32,9 +30,11 @@ class Assembler:
             memory.write(leaf, value)
 
         values = {}
-        for node in decoded.graph.nodes:
+        for index, node in enumerate(decoded.graph.nodes):
             cache = decoded.caches.get(node.root) if node.op == Op.SET_ROWS else None
             values[node] = self._append(node, cache) if cache else emitter.emit(node)
+            if has_taps and not cache:
+                self._ports.tap(index, emitter.read_naturally(node))
 
         self._ports.output(LOGITS, emitter.read_naturally(decoded.graph.output))
         for index, leaf in enumerate(decoded.states):

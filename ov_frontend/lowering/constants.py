@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,10 +13,10 @@ from ov_frontend.errors import FrontendError
 from ov_frontend.progress import byte_progress
 from ov_frontend.storage import release_pages
 from ov_frontend.weights.blocks import BLOCK_TYPES, PLAIN_TYPES, to_floats, to_halves
-from ov_frontend.weights.layouts import Policy
+from ov_frontend.weights.layouts import Policy, exact
 from ov_frontend.weights.packing import pack
 from ov_translators.toolkit import Value, opset, ov
-from ov_translators.values import as_value, converted, integers
+from ov_translators.values import as_value, converted, floats, integers
 
 from .ir import KEEP_COMPRESSED
 from .ports import element_type
@@ -31,6 +31,19 @@ class _Encoded:
     arrays: list[NDArray[Any]]
     types: list[str]  # OpenVINO's names
     n_groups: int = 1  # in a row
+
+
+class WeightSource(Protocol):
+    def value(self, leaf: Tensor) -> Value: ...
+
+
+class Placeholders:
+    """Values of the weights' shapes, for looking at a model. Only vectors are read."""
+
+    def value(self, leaf: Tensor) -> Value:
+        if leaf.ne[1:] == (1, 1, 1):
+            return Weights({leaf: exact}).value(leaf)
+        return as_value(opset.broadcast(converted(floats(0), element_type(leaf)), integers(_shape(leaf))))
 
 
 class Weights:

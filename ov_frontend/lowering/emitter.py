@@ -1,12 +1,13 @@
 """Emit one node after another: read its operands from memory, translate it, and store its result."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 
 from ov_frontend.cgraph import Op, Tensor, ops
 from ov_frontend.cgraph.tensor import COPY_OPS
 from ov_frontend.errors import FrontendError
 from ov_translators import Context, UnsupportedError, is_translated, translate
-from ov_translators.toolkit import Value, opset
+from ov_translators.toolkit import Value, opset, ov
 from ov_translators.values import as_value, converted, floats, with_rank
 
 from .memory import Memory
@@ -25,6 +26,7 @@ def check_translatable(nodes: Iterable[Tensor]) -> None:
 class Emitter:
     def __init__(self, shapes: Shapes, context: Context) -> None:
         self.memory = Memory(shapes)
+        self.nodes: dict[Tensor, list[ov.Node]] = defaultdict(list)  # what each of the graph's became
         self._shapes, self._context = shapes, context
         self._named: set[int] = set()
 
@@ -56,6 +58,7 @@ class Emitter:
             if node.get_instance_id() not in self._named and node.get_input_size():
                 self._named.add(node.get_instance_id())
                 node.set_friendly_name(f"{source.name or source.op}/{node.get_type_name()}_{len(self._named)}")
+                self.nodes[source].insert(0, node)
                 pending += [operand.get_node() for operand in node.input_values()]
 
     def _translate(self, node: Tensor) -> list[Value]:

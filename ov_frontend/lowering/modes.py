@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ov_frontend.cgraph import N_KV, N_OUTPUTS, N_TOKENS, Tensor
+from ov_frontend.cgraph import Tensor
 from ov_frontend.decoder import Decoded
 from ov_frontend.decoder.batch import Extent
 from ov_frontend.decoder.roles import Embeddings
@@ -10,7 +10,8 @@ from ov_translators import Context
 from ov_translators.toolkit import Value, ov
 
 from .assemble import Assembler
-from .constants import Weights
+from .constants import WeightSource
+from .emitter import Emitter
 from .interface import Mode
 from .ports import Ports
 from .serving import ServingPorts
@@ -21,7 +22,8 @@ from .state import CallerState, ModelState
 @dataclass(frozen=True)
 class Lowered:
     model: ov.Model
-    values: dict[Tensor, list[Value]]  # what each node of the graph became
+    values: dict[Tensor, list[Value]]  # what each node of the graph computes
+    nodes: dict[Tensor, list[ov.Node]]  # and what it became
 
 
 def context_for(device: str, has_own_cache: bool = False) -> Context:
@@ -31,23 +33,23 @@ def context_for(device: str, has_own_cache: bool = False) -> Context:
 
 def lower(
     decoded: Decoded,
-    weights: Weights,
+    weights: WeightSource,
     mode: Mode,
     extent: Extent | None = None,
     device: str = "CPU",
     cache_type: ov.Type = ov.Type.f32,
+    has_taps: bool = False,
 ) -> Lowered:
     """`extent` fixes all sizes; `cache_type` is that of a cache which the caller keeps."""
     context = context_for(device, has_own_cache=mode is Mode.STATEFUL and decoded.has_plain_attention)
-    shapes = Shapes({})
-    if extent:
-        context.n_positions = n_kv = extent.n_past + extent.n_tokens
-        shapes = Shapes({N_TOKENS: extent.n_tokens, N_KV: n_kv, N_OUTPUTS: extent.n_outputs})
+    shapes = Shapes(extent.sizes if extent else {})
+    context.n_positions = extent.n_past + extent.n_tokens if extent else None
     is_batched = not extent and decoded.is_batchable
     ports = Ports(shapes, is_batched)
     if mode is Mode.STATEFUL:
         is_text_only = not any(isinstance(role, Embeddings) for role in decoded.inputs.values())
         ports = ServingPorts(shapes, is_batched, is_text_only)
     state = ModelState(ports, decoded.has_plain_attention) if mode is Mode.STATEFUL else CallerState(ports, cache_type)
-    values = Assembler(decoded, ports, state, context).run(weights)
-    return Lowered(ports.model(), values)
+    emitter = Emitter(shapes, context)
+    values = Assembler(decoded, ports, state, emitter).run(weights, has_taps)
+    return Lowered(ports.model(), values, emitter.nodes)

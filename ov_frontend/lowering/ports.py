@@ -11,6 +11,10 @@ from .views import View
 LOGITS = "logits"
 
 
+def tap_name(index: int) -> str:
+    return f"node.{index}"
+
+
 def element_type(tensor: Tensor) -> ov.Type:
     """Graphs compute in f32 and index in i32, whatever ggml stores."""
     return ov.Type.i32 if tensor.is_integer else ov.Type.f32
@@ -44,6 +48,10 @@ class Ports:
     def output(self, name: str, value: Value) -> None:
         self._outputs[name] = opset.result(as_value(value), name=name)
         self._outputs[name].output(0).set_names({name})
+
+    def tap(self, index: int, value: Value) -> None:
+        """Negated, because a value that is another port too would lose one of its names."""
+        self.output(tap_name(index), opset.negative(value))
 
     def model(self) -> ov.Model:
         results = [self._outputs[name] for name in sorted(self._outputs, key=lambda name: name != LOGITS)]

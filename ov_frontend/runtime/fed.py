@@ -40,7 +40,7 @@ class FedRunner(Runner):
         name, extent = self._choose(longest)
         if name not in self._requests:
             self._requests[name] = self._compile(name).model.create_infer_request()
-        request = self._requests[name]
+        request = self.last_request = self._requests[name]
         self._cache.feed(request, extent.n_past, {slot: step.n_past for slot, step in steps.items()})
         self._compile(name).infer(request, self._fill(steps, extent) | self._recall(steps, request))
 
@@ -50,6 +50,9 @@ class FedRunner(Runner):
             self._states[slot] = {past: np.array_split(x, len(steps))[index].copy() for past, x in presents.items()}
         logits = request.get_tensor(LOGITS).data
         return np.array(logits.reshape(len(steps), -1, logits.shape[-1])[:, : len(longest.outputs)])
+
+    def extent_of(self, step: Step) -> Extent:
+        return self._choose(step)[1]
 
     def save_states(self, slot: int) -> States:
         return self._states[slot]

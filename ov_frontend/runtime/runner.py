@@ -7,7 +7,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ov_frontend.decoder.batch import Step
+from ov_frontend.decoder.batch import Extent, Step
+from ov_translators.toolkit import ov
 
 Logits: TypeAlias = NDArray[np.float32]
 States: TypeAlias = Mapping[str, NDArray[Any]]
@@ -19,6 +20,7 @@ AWKWARD_ON_CPU = range(7, 81)
 class Runner(ABC):
     has_slots = False  # for more than the one sequence in slot 0
     is_batched = False  # whether it runs several slots at once
+    last_request: ov.InferRequest
 
     def __init__(self, chunk: int) -> None:
         self.chunk = chunk
@@ -26,6 +28,10 @@ class Runner(ABC):
     def step_size(self, n_remaining: int) -> int:
         """How many tokens to run at once."""
         return min(n_remaining, self.chunk)
+
+    def extent_of(self, step: Step) -> Extent:
+        """The sizes that a step runs at."""
+        return Extent(len(step.span), step.n_past, len(step.outputs))
 
     @abstractmethod
     def run(self, steps: Mapping[int, Step]) -> Logits:

@@ -38,8 +38,7 @@ class Session:
         background = ThreadPoolExecutor(1)
         self._tokenizer = background.submit(lambda: Tokenizer(Vocabulary.read(program.metadata)))
         background.shutdown(wait=False)
-        batch = batch or DEFAULT_BATCH
-        runner = _start_runner(program.interface, compiler, n_ctx, min(batch, program.interface.max_batch or batch))
+        runner = start_runner(program.interface, compiler, n_ctx, batch or DEFAULT_BATCH)
         self._sequences = Sequences(runner, program.interface, n_ctx)
 
     @property
@@ -125,7 +124,8 @@ class Session:
         return self._template.encode([{"role": "user", "content": prompt}])
 
 
-def _start_runner(interface: Interface, compiler: Compiler, n_ctx: int, batch: int) -> Runner:
+def start_runner(interface: Interface, compiler: Compiler, n_ctx: int, batch: int) -> Runner:
+    batch = min(batch, interface.max_batch or batch)
     if interface.mode is Mode.STATEFUL and interface.is_pageable and compiler.kind == "CPU":
         return PagedRunner(compiler.compile(DYNAMIC_GRAPH, make_paged), interface, batch, n_ctx)
     if interface.mode is Mode.STATEFUL:

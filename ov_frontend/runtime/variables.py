@@ -19,7 +19,7 @@ class VariableRunner(Runner):
     def __init__(self, compiled: Compiled, interface: Interface, chunk: int, on_cpu: bool) -> None:
         super().__init__(chunk)
         self._compiled, self._on_cpu = compiled, on_cpu
-        self._request = compiled.model.create_infer_request()
+        self._request = self.last_request = compiled.model.create_infer_request()
         self._input_names = [port.any_name for port in compiled.model.inputs]
         self._roles = {role.name: role for role in interface.roles}
         recurrent = {"".join(state_names(index)) for index in range(interface.n_states)}

@@ -1,0 +1,1 @@
+"""Dumps, and finding the node that is at fault."""

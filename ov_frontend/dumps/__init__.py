@@ -1,0 +1,1 @@
+"""A cgraph as JSON, which loads back."""
