@@ -9,9 +9,10 @@ from ov_frontend.conversion import Conversion
 from ov_frontend.devices.target import Target
 from ov_frontend.dumps.reading import GraphDump
 from ov_frontend.errors import FrontendError
+from ov_frontend.lowering.piece import Piece
 from ov_frontend.options import Options
 from ov_frontend.origin import Origin
-from ov_frontend.weights.layouts import MAX_ERROR
+from ov_frontend.pieces import packed_weights
 
 from . import tapped
 from .diff import Follower, allowance
@@ -77,13 +78,11 @@ def replay(dump: GraphDump, options: Options, reference: Reference, tolerance: f
         raise FrontendError(f"{dump.path} is not a reproducer, which is one node with values for its inputs")
     sample, node = Sample(graph, values), graph.output
     actual, expected = (
-        strided(run_sample(sample, options.device, target.kind, options.exact), node),
+        strided(run_sample(sample, options), node),
         reference.compute(sample),
     )
     error = None if expected is None else relative_error(sample, actual, strided(expected, node))
-    errors = (
-        {} if options.exact else {leaf.name: MAX_ERROR / 2 for leaf in graph.leaves if leaf.type not in ("F32", "I32")}
-    )
+    errors = {leaf.name: moved for leaf, moved in packed_weights(Piece(graph, graph.nodes), target).errors.items()}
     tolerance = tolerance or _base_tolerance(target) + allowance(node, errors, options.exact)
     verdict = Verdict(node, len(graph.tensors) - 1, "replay", error, tolerance, float(np.abs(actual).max()))
     return Findings([verdict], (verdict, sample) if verdict.departs else None)

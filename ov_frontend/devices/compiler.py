@@ -16,6 +16,7 @@ from ov_translators.toolkit import core, ov
 
 from .cache import CompileCache
 from .discovery import device_kind
+from .folding import foldable
 from .properties import compile_properties, npu_properties
 from .rules import check_accepted
 
@@ -100,7 +101,15 @@ class Compiler:
     def _compile(self, model: ov.Model, name: str) -> ov.CompiledModel:
         def compile_in(folder: Path | None) -> ov.CompiledModel:
             cache = {_KERNEL_CACHE_PROPERTY[self.kind]: str(folder)} if folder else {}
-            return core().compile_model(model, self.device, self._properties | cache)
+            try:
+                return core().compile_model(model, self.device, self._properties | cache)
+            except RuntimeError:
+                if (
+                    self.kind != "NPU"
+                    or (others := foldable(self._properties, lambda _: model, [name])) == self._properties
+                ):
+                    raise
+                return core().compile_model(model, self.device, others | cache)
 
         if self.kind not in _KERNEL_CACHE_PROPERTY:
             return compile_in(None)

@@ -4,6 +4,8 @@ from typing import Any
 
 from ov_frontend.errors import FrontendError
 
+from .folding import MOST_FOLDED
+
 
 def compile_properties(kind: str, exact: bool, threads: int | None = None) -> dict[str, Any]:
     """For a CPU or a GPU."""
@@ -32,7 +34,7 @@ def npu_properties(bank: str, exact: bool = False) -> dict[str, str]:
         "NPU_USE_NPUW": "YES",
         "NPUW_DEVICES": "NPU",
         "NPUW_FOLD": "YES",
-        "NPUW_ONLINE_KEEP_BLOCKS": "2",  # or a model of under six layers is not folded
+        **MOST_FOLDED,
         "NPUW_FUNCALL_FOR_ALL": "YES",
         "NPUW_WEIGHTS_BANK": bank,
         "NPUW_DQ": "YES",

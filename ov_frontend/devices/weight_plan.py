@@ -15,12 +15,16 @@ _HOST_GATHER_WIDTH = 2048  # from this width on, NPUW looks embeddings up on the
 _MAX_GROWTH = 1.9  # of the weights, which leaves room for the graphs within twice the file
 
 
-def plan_weights(decoded: Decoded, target: Target) -> dict[Tensor, Policy]:
+def usual_policy(target: Target) -> Policy:
     if target.exact:
-        return dict.fromkeys(decoded.weights, layouts.exact)
-    if target.kind != "NPU":
-        return dict.fromkeys(decoded.weights, layouts.compact if target.compact else layouts.fast)
-    plan: dict[Tensor, Policy] = dict.fromkeys(decoded.weights, layouts.compact if target.compact else layouts.npu)
+        return layouts.exact
+    return layouts.compact if target.compact else layouts.npu if target.kind == "NPU" else layouts.fast
+
+
+def plan_weights(decoded: Decoded, target: Target) -> dict[Tensor, Policy]:
+    plan = dict.fromkeys(decoded.weights, usual_policy(target))
+    if target.exact or target.kind != "NPU":
+        return plan
     for table in decoded.tables:
         if magnitude(table.ne[0]) < _HOST_GATHER_WIDTH:
             plan[table] = layouts.bytes_by_row  # NPU 3720 cannot look up one row of a 4-bit table

@@ -4,11 +4,12 @@ import json
 from pathlib import Path
 
 from ov_frontend.conversion import Conversion
+from ov_frontend.devices.folding import foldable
 from ov_frontend.devices.properties import npu_properties
 from ov_frontend.errors import FrontendError
 from ov_frontend.lowering.interface import DYNAMIC_GRAPH, Mode
-from ov_frontend.lowering.ir import write_ir
-from ov_frontend.storage import staged
+from ov_frontend.lowering.ir import IrFiles, write_ir
+from ov_frontend.storage import releasing_pages, staged
 
 from .genai import write_genai_files
 from .manifest import METADATA, Manifest
@@ -43,10 +44,16 @@ def write_export(program: Conversion, folder: Path, format: str) -> Manifest:
             exact=target.exact,
             max_context=interface.n_ctx if is_fixed else None,
             interface=interface,
-            npu_properties=npu_properties(program.fingerprint) if target.kind == "NPU" else None,
+            npu_properties=_npu_properties(program, staging) if target.kind == "NPU" else None,
             files={path.name: path.stat().st_size for path in sorted(staging.iterdir())},
         )
         manifest.write(staging)
         if folder.exists():
             folder.resolve().rmdir()  # fails if anything has been put there since the check
     return manifest
+
+
+def _npu_properties(program: Conversion, folder: Path) -> dict[str, str]:
+    ir = IrFiles(folder, program.interface.graphs)
+    with releasing_pages(ir.weights):
+        return foldable(npu_properties(program.fingerprint), ir.model, program.interface.graphs)
