@@ -7,15 +7,14 @@ from typing import TypeAlias
 
 from ov_translators.toolkit import ov
 
+from .cached import cached_program
 from .cgraph import Graph
-from .conversion import Conversion
 from .devices.compiler import Compiler
 from .devices.discovery import device_kind, require_device
 from .dumps.reading import GraphDump, is_dump, read_dump
 from .errors import FrontendError
 from .export.manifest import MANIFEST, Manifest
 from .export.reader import Export
-from .export.writer import check_destination, write_export
 from .hub import locate
 from .lowering.interface import DYNAMIC_GRAPH, Mode
 from .lowering.program import Program
@@ -57,6 +56,7 @@ def load(
     control_vectors: Adapters = (),
     control_vector_layers: tuple[int, int] | None = None,
     threads: int | None = None,
+    draft: ModelName | None = None,
 ) -> Session:
     """Load a GGUF file, an exported folder or a Hugging Face model onto a device."""
     adapters = as_adapters(lora), as_adapters(control_vectors), control_vector_layers
@@ -70,9 +70,12 @@ def load(
         opened.check_options(options)
         program, exact = opened, exact or (opened.manifest.exact and device_kind(options.device) != "NPU")
     else:
-        program = Conversion(opened, options)
+        program = cached_program(opened, options)
     compiler = Compiler.create(program, options.device, exact, threads)
-    return Session(program, compiler, n_ctx or program.interface.n_ctx, prefill_chunk)
+    session = Session(program, compiler, n_ctx or program.interface.n_ctx, prefill_chunk)
+    if draft is not None:
+        session.use_draft(load(draft, device, session.mode, n_ctx=session.n_ctx, threads=threads))
+    return session
 
 
 def convert(
@@ -91,6 +94,8 @@ def convert(
     control_vector_layers: tuple[int, int] | None = None,
 ) -> ov.Model | dict[str, ov.Model]:
     """The OpenVINO model, for a runtime of your own. Static mode has several, by name."""
+    from .conversion import Conversion  # slow to import
+
     adapters = as_adapters(lora), as_adapters(control_vectors), control_vector_layers
     options = Options(device, mode, source, n_ctx, prefill_chunk, exact, compact, multimodal, *adapters)
     program = Conversion(model if isinstance(model, Graph) else open_source(model), options)
@@ -101,6 +106,9 @@ def convert(
 
 def export_folder(model: ModelName, folder: Path, options: Options, format: str = "ir") -> Manifest:
     """Convert a model into a folder that `load` opens."""
+    from .conversion import Conversion
+    from .export.writer import check_destination, write_export  # slow to import
+
     if format not in FORMATS:
         raise FrontendError(f"unknown format {format!r}; choose {', '.join(FORMATS)}")
     if format == "onnx":

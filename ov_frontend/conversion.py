@@ -15,12 +15,13 @@ from .devices.half_precision import guard, scale_queries_first
 from .devices.properties import accuracy_properties
 from .devices.rules import check_accepted
 from .devices.target import Target
-from .devices.weight_plan import plan_weights
+from .devices.weight_plan import plan_weights, rotated_share
 from .dumps.reading import GraphDump
 from .errors import FrontendError
 from .lowering.constants import Weights
 from .lowering.emitter import check_translatable
 from .lowering.interface import Mode, describe
+from .lowering.ir import share_constants
 from .lowering.modes import Lowered, lower
 from .lowering.padding import skip_padding, tolerates_padding
 from .lowering.program import Program
@@ -42,6 +43,7 @@ def total(items):
 今天天气很好。 Das Wetter ist schön!
 """
 _SAMPLE_LENGTH = 96
+_MOSTLY = 0.9
 _GPU_ACTIVATION_SCALE = "8.0"
 
 _log = logging.getLogger(__name__)
@@ -72,10 +74,20 @@ def sample_tokens(metadata: Metadata, n_vocab: int) -> list[int]:
 class Conversion(Program):
     """Reads no weight until a model is asked for."""
 
-    def __init__(self, source: GgufFile | GraphDump | Graph | Origin, options: Options, has_taps: bool = False) -> None:
-        """With taps, the models also give out each node's result, and nodes are not merged."""
+    def __init__(
+        self,
+        source: GgufFile | GraphDump | Graph | Origin,
+        options: Options,
+        *,
+        is_portable: bool = True,
+        has_taps: bool = False,
+    ) -> None:
+        """Models that need not be portable suit this processor.
+
+        With taps, the models also give out each node's result, and nodes are not merged.
+        """
         self.origin = origin = source if isinstance(source, Origin) else origin_of(source, options)
-        self.target, self.metadata, self._has_taps = Target.of(options), origin.metadata, has_taps
+        self.target, self.metadata, self._has_taps = Target.of(options, is_portable), origin.metadata, has_taps
         mode = self.target.mode(options.mode)
         self.decoded = decode(scale_queries_first(origin.graph) if self.target.kind == "NPU" else origin.graph)
         check_translatable(self.decoded.graph.nodes)
@@ -84,6 +96,8 @@ class Conversion(Program):
             self.decoded = decode(skip_padding(self.decoded.graph))
         chunk = options.prefill_chunk or DEFAULT_CHUNK
         self.interface = describe(self.decoded, mode, origin.n_ctx, chunk, takes_padding, origin.max_batch)
+        self._plan = plan_weights(self.decoded, self.target)
+        self.is_mostly_rotated = rotated_share(self._plan) > _MOSTLY
         self._adaptation = options.lora, options.control_vectors, options.control_vector_layers
 
     @cached_property
@@ -96,11 +110,22 @@ class Conversion(Program):
     def lowered(self, name: str) -> Lowered:
         target, (decoded, weights, _) = self.target, self.prepared
         extent = self.interface.graphs[name]
-        return lower(decoded, weights, self.interface.mode, extent, target.kind, target.cache_type, self._has_taps)
+        return lower(
+            decoded,
+            weights,
+            self.interface.mode,
+            extent,
+            target.kind,
+            target.cache_type,
+            self._has_taps,
+            target.is_portable,
+        )
 
     def model(self, name: str) -> ov.Model:
         target, mode, model = self.target, self.interface.mode, self.lowered(name).model
         check_accepted(model, target.kind)
+        if not target.is_portable and target.kind == "CPU":
+            share_constants(model)
         hints = accuracy_properties(target.exact) if mode is Mode.STATEFUL else {}
         if target.kind == "GPU" and self.prepared.is_guarded:  # its matrix kernels also sum in f16
             hints["ACTIVATIONS_SCALE_FACTOR"] = _GPU_ACTIVATION_SCALE
@@ -109,6 +134,7 @@ class Conversion(Program):
         return model
 
     def release(self) -> None:
+        """Free what is only needed to make models."""
         vars(self).pop("prepared", None)
 
     @cached_property
@@ -116,7 +142,7 @@ class Conversion(Program):
         decoded, target = self.decoded, self.target
         stacks_weights = target.kind == "CPU" and not self._has_taps  # the GPU plugin stacks by itself
         stacks = find_stacks(decoded.graph) if stacks_weights else []
-        weights = Weights(plan_weights(decoded, target), target.needs_f16_weights, stacks)
+        weights = Weights(self._plan, target.needs_f16_weights, stacks)
         if target.compact and (errors := list(weights.errors.values())):
             typical, worst = 100 * np.sqrt(np.mean(np.square(errors))), 100 * max(errors)
             _log.info("4-bit weights are %.1f%% (RMS) from the file's, at worst %.1f%%", typical, worst)

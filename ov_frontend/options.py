@@ -59,6 +59,10 @@ class Options:
     control_vectors: tuple[Adapter, ...] = ()
     control_vector_layers: tuple[int, int] | None = None  # the first and the last
 
+    @property
+    def adapter_paths(self) -> list[Path]:
+        return [adapter.path for adapter in (*self.lora, *self.control_vectors)]
+
     def __post_init__(self) -> None:
         object.__setattr__(self, "device", str(self.device).upper())
         if self.mode is not None and self.mode not in MODES:

@@ -34,16 +34,15 @@ def obtain(source: GgufFile | GraphDump | Graph, options: Options, default_conte
         return Origin(source, "graph", options.n_ctx or default_context)
     if (options.n_ctx or 0) > source.n_ctx:
         raise FrontendError(f"{source.path} was dumped for a context of {source.n_ctx}; dump it again with -c")
-    n_ctx, file = options.n_ctx or min(default_context, source.n_ctx), source.file
-    paths, metadata = (source.path, *(file.paths if file else ())), file.metadata if file else Metadata({})
-    return Origin(source.graph, "dump", n_ctx, False, source.max_batch, file, paths, metadata)
+    n_ctx = options.n_ctx or min(default_context, source.n_ctx)
+    return Origin(source.graph, "dump", n_ctx, False, source.max_batch, source.file, source.paths, source.metadata)
 
 
 def _from_file(file: GgufFile, options: Options, default_context: int) -> Origin:
     is_built = options.source == "builtin" or (options.source == "auto" and not models.builder_gaps(file))
     models.check_supported(file, by_builder=is_built)
     n_ctx = options.n_ctx or min(default_context, models.trained_context(file))
-    paths = (*file.paths, *(adapter.path for adapter in (*options.lora, *options.control_vectors)))
+    paths = (*file.paths, *options.adapter_paths)
     if is_built:
         graph = models.build(file, n_ctx, options)
         return Origin(graph, "builtin", n_ctx, not models.depends_on_context(file), None, file, paths, file.metadata)

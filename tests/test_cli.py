@@ -52,7 +52,6 @@ def test_a_broken_template_still_allows_raw(write):
         (["{}", "-p", "hi", "--device", "TPU"], "unknown device"),
         (["{}", "-p", "hi", "--temp", "-1"], "temperature"),
         (["{}", "-p", "hi", "-c", "99999999999"], "n_ctx"),
-        (["{}", "-p", "hi", "--source", "llama.cpp"], "builtin"),
         (["{}"], "standard input is empty"),
     ],
 )

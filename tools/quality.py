@@ -24,7 +24,7 @@ BOUNDS = {"CPU": (1.1, 0.002), "GPU": (1.1, 0.002), "NPU": (1.25, 0.01)}  # time
 
 
 def session_on_cpu(path: Path, device: str, compact: bool) -> Session:
-    program = Conversion(GgufFile.open(path), Options(device, n_ctx=PASSAGE, compact=compact))
+    program = Conversion(GgufFile.open(path), Options(device, n_ctx=PASSAGE, compact=compact), is_portable=False)
     return Session(program, Compiler.create(program, "CPU", exact=False), PASSAGE, None)
 
 

@@ -82,6 +82,10 @@ _adapter_options = combined(
     ),
     _merging_adapters,
 )
+speculation_options = combined(
+    click.option("-md", "--draft", metavar="MODEL", help="A smaller model of the same family, which guesses ahead."),
+    click.option("--speculate/--no-speculate", default=True, help="Guess ahead. The reply is the same either way."),
+)
 model_options = combined(
     click.argument("model"),
     click.option("--device", default="CPU", show_default=True, help="CPU, GPU, GPU.1 or NPU."),

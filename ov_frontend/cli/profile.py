@@ -25,7 +25,7 @@ def profile(model: str, n_prompt: int, threads: int | None, **options: Any) -> N
 
     chosen = Options(**options)
     require_device(chosen.device)
-    conversion = Conversion(open_source(model), chosen)
+    conversion = Conversion(open_source(model), chosen, is_portable=False)
     result = profiling.profile(
         conversion, chosen.device, chosen.exact, threads, min(n_prompt, conversion.interface.n_ctx)
     )

@@ -11,7 +11,7 @@ import click
 from ov_frontend.errors import FrontendError
 from ov_frontend.options import Sampling
 
-from .common import combined, load_session, model_options, note, threads_option
+from .common import combined, load_session, model_options, note, speculation_options, threads_option
 
 if TYPE_CHECKING:
     from ov_frontend import Generation, Session
@@ -43,6 +43,7 @@ _sampling_options = combined(
 @click.option("-r", "--stop", multiple=True, help="Stop before this text. May be repeated.")
 @model_options
 @threads_option
+@speculation_options
 @_sampling_options
 def run(prompt: str | None, system_prompt: str | None, n_predict: int, raw: bool, **options: Any) -> None:
     """Answer a prompt, or chat. The answer goes to stdout and all else to stderr."""
@@ -50,7 +51,8 @@ def run(prompt: str | None, system_prompt: str | None, n_predict: int, raw: bool
         raise click.UsageError("--raw has no system prompt; put it in the text")
     settings = {name: options.pop(name) for name in _SAMPLING}
     Sampling(**settings)  # refuses bad values before the model is loaded
-    settings |= {"stop": options.pop("stop"), "max_tokens": None if n_predict < 0 else n_predict}
+    settings |= {name: options.pop(name) for name in ("stop", "speculate")}
+    settings |= {"max_tokens": None if n_predict < 0 else n_predict}
     if prompt is None and not sys.stdin.isatty():
         prompt = sys.stdin.buffer.read().decode("utf-8-sig", errors="surrogateescape")
         if not prompt.strip():
@@ -109,6 +111,8 @@ class _Chat:
         summary += f" | Reply: {n_generated} tokens"
         if n_generated > 1:
             summary += f", {(n_generated - 1) / generation.decode_seconds:.1f} tokens/s"
+        if generation.n_guessed:
+            summary += f", {generation.n_guessed} guessed ahead"
         if generation.finish_reason == "length":
             is_full = len(generation.prompt) + n_generated > self._session.n_ctx
             summary += " | Stopped for length: " + ("the context is full (-c)" if is_full else "the limit of -n")

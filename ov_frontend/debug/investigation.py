@@ -43,7 +43,7 @@ def investigate(
     tolerance: float | None,
     on_node: Callable[[], object],
 ) -> Findings:
-    conversion, findings = Conversion(origin, options, has_taps=True), Findings()
+    conversion, findings = Conversion(origin, options, is_portable=False, has_taps=True), Findings()
     chunk = min(options.prefill_chunk or CHUNK, CHUNK * 2)
     runner = tapped.start(conversion, options.device, options.exact, chunk)
     decoded, weights, _ = conversion.prepared
@@ -62,7 +62,7 @@ def investigate(
 
     # Giving out every node keeps plugins from fusing some.
     del runner
-    plain = tapped.start(Conversion(origin, options), options.device, options.exact, chunk)
+    plain = tapped.start(Conversion(origin, options, is_portable=False), options.device, options.exact, chunk)
     difference = np.concatenate([inference.logits for inference in tapped.infer(plain, tokens)]) - np.concatenate(
         logits
     )

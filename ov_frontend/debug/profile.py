@@ -31,7 +31,7 @@ def profile(conversion: Conversion, device: str, exact: bool, threads: int | Non
     """Of inferences of `n_tokens`, or of as many of them as fit in one."""
     interface = conversion.interface
     compiler = Compiler.create(conversion, device, exact, threads, is_cached=False, is_profiled=True)
-    runner = start_runner(interface, compiler, interface.n_ctx, n_tokens)
+    runner = start_runner(conversion, compiler, interface.n_ctx, n_tokens)
     tokens = np.random.default_rng(0).integers(interface.n_vocab, size=runner.step_size(n_tokens), dtype=np.int32)
     for run in range(min(_N_RUNS[n_tokens > 1], interface.n_ctx)):
         n_past = run if n_tokens == 1 else 0

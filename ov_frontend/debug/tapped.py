@@ -23,7 +23,7 @@ class Inference(NamedTuple):
 def start(conversion: Conversion, device: str, exact: bool, chunk: int) -> Runner:
     """Without the cache, so that what runs is what the code emits now."""
     compiler = Compiler.create(conversion, device, exact, is_cached=False)
-    return start_runner(conversion.interface, compiler, conversion.interface.n_ctx, chunk)
+    return start_runner(conversion, compiler, conversion.interface.n_ctx, chunk)
 
 
 def infer(runner: Runner, tokens: Sequence[int]) -> Iterator[Inference]:

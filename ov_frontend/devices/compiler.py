@@ -1,14 +1,15 @@
 """Compiling a program's graphs for a device, through the cache."""
 
 from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import dataclass
+from contextlib import nullcontext, suppress
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
+
+from numpy.typing import NDArray
 
 from ov_frontend.errors import FrontendError, last_line
-from ov_frontend.lowering.ir import IrFiles, write_ir
 from ov_frontend.lowering.program import Program
 from ov_frontend.lowering.serving import Inputs
 from ov_frontend.storage import releasing_pages
@@ -20,7 +21,6 @@ from .folding import foldable
 from .properties import compile_properties, npu_properties
 from .rules import check_accepted
 
-T = TypeVar("T")
 Adapter = Callable[[ov.Model], None]  # changes a model before it is compiled
 
 # The CPU is absent because its plugin's blobs are unsafe: one with PagedAttention cannot be imported,
@@ -33,23 +33,32 @@ class Compiled:
     model: ov.CompiledModel
     mapped_weights: object  # which the model borrows, if it has any
     _has_run: bool = False
+    _inputs: dict[str, tuple[ov.Tensor, NDArray[Any]]] = field(default_factory=dict)
 
-    def infer(self, request: ov.InferRequest, inputs: Inputs) -> None:
-        if self._has_run:
-            request.infer(inputs, share_outputs=True)
-            return
+    @cached_property
+    def request(self) -> ov.InferRequest:
+        return self.model.create_infer_request()
+
+    def infer(self, inputs: Inputs) -> None:
+        for name, values in inputs.items():  # the request's own way to take arrays costs a millisecond
+            tensor, memory = self._inputs.get(name) or (self.request.get_tensor(name), None)
+            if memory is None or memory.shape != values.shape:
+                tensor.shape = ov.Shape(values.shape)
+                memory = tensor.data
+                self._inputs[name] = tensor, memory
+            memory[...] = values
         # The first run copies each weight into its kernel's layout, and the original is not read again.
-        with releasing_pages(self.mapped_weights):
-            request.infer(inputs, share_outputs=True)
+        with nullcontext() if self._has_run else releasing_pages(self.mapped_weights):
+            self.request.infer(share_outputs=True)
         self._has_run = True
 
 
 class Compiler:
-    """Caches two things: a program as IR, which saves converting it, and what a GPU or NPU compiles."""
+    """What a GPU or an NPU compiles is cached."""
 
     def __init__(self, program: Program, device: str, properties: dict[str, Any], is_cached: bool = True) -> None:
         self.device, self.kind = device, device_kind(device)
-        self.cache_hits: list[bool] = []  # one for each time that the cache was asked
+        self.cache_hits = [] if program.cache_hit is None else [program.cache_hit]
         self._program, self._properties, self._cache = program, properties, CompileCache(is_cached)
 
     @classmethod
@@ -69,34 +78,16 @@ class Compiler:
         return cls(program, device, properties | ({"PERF_COUNT": "YES"} if is_profiled else {}), is_cached)
 
     def compile(self, name: str, adapt: Adapter | None = None) -> Compiled:
-        ir = self._ir
-        weights = ir.weights if ir else None
+        weights = self._program.ir.weights if self._program.ir else None
         try:
             with releasing_pages(weights):
-                model = ir.model(name) if ir else self._program.model(name)
+                model = self._program.model(name)
                 check_accepted(model, self.kind)
                 if adapt:
                     adapt(model)
                 return Compiled(self._compile(model, name), weights)
         except RuntimeError as error:
             raise FrontendError(f"the {self.device} cannot compile the graph {name}: {last_line(error)}") from None
-
-    @cached_property
-    def _ir(self) -> IrFiles | None:
-        """Even a first start reads its weights from a file, because those can be paged out."""
-        program = self._program
-        if program.ir:
-            return program.ir
-
-        def write(folder: Path) -> IrFiles:
-            write_ir({name: program.model(name) for name in program.interface.graphs}, folder)
-            program.release()
-            return read(folder)
-
-        def read(folder: Path) -> IrFiles:
-            return IrFiles(folder, program.interface.graphs)
-
-        return self._through_cache(program.fingerprint, read, write)
 
     def _compile(self, model: ov.Model, name: str) -> ov.CompiledModel:
         def compile_in(folder: Path | None) -> ov.CompiledModel:
@@ -114,12 +105,9 @@ class Compiler:
         if self.kind not in _KERNEL_CACHE_PROPERTY:
             return compile_in(None)
         key = repr((self._program.fingerprint, name, self.device, self._properties, self._hardware()))
-        return self._through_cache(key, compile_in, compile_in) or compile_in(None)
-
-    def _through_cache(self, key: str, read: Callable[[Path], T], write: Callable[[Path], T]) -> T | None:
         entry = self._cache.find(key)
         self.cache_hits.append(entry is not None)
-        return read(entry) if entry else self._cache.add(key, write)
+        return compile_in(entry) if entry else self._cache.add(key, compile_in) or compile_in(None)
 
     def _hardware(self) -> list[str]:
         facts = []

@@ -8,6 +8,7 @@ from ov_frontend.options import Options
 from ov_translators.toolkit import ov
 
 from .discovery import device_kind
+from .processor import wants_rotated_matrices
 from .rules import DYNAMIC_SHAPES
 
 
@@ -16,10 +17,14 @@ class Target:
     kind: str  # CPU, GPU or NPU
     exact: bool
     compact: bool
+    is_portable: bool = True  # or else it runs only here, in a session
+    rotates: bool = False
 
     @classmethod
-    def of(cls, options: Options) -> "Target":
-        return cls(device_kind(options.device), options.exact, options.compact)
+    def of(cls, options: Options, is_portable: bool = True) -> "Target":
+        kind = device_kind(options.device)
+        may_rotate = kind == "CPU" and not (is_portable or options.exact or options.compact)
+        return cls(kind, options.exact, options.compact, is_portable, may_rotate and wants_rotated_matrices())
 
     def mode(self, wanted: str | None) -> Mode:
         if self.kind != "NPU":

@@ -2,15 +2,19 @@
 
 from collections import defaultdict
 
-from ov_frontend.cgraph import Size, Tensor
+from ov_frontend.cgraph import Graph, Op, Size, Tensor
 from ov_frontend.cgraph.sizes import magnitude
 from ov_frontend.decoder import Decoded
+from ov_frontend.lowering.stacking import find_stacks
 from ov_frontend.weights import layouts
 from ov_frontend.weights.blocks import BLOCK_TYPES
 from ov_frontend.weights.layouts import Policy
+from ov_frontend.weights.rotation import BLOCK, MAX_ROW_LENGTH
 
 from .target import Target
 
+MIN_ROTATED = 1 << 21  # weights; below this, the nodes around an integer product slow decoding too much
+_COARSE_BITS = 5
 _HOST_GATHER_WIDTH = 2048  # from this width on, NPUW looks embeddings up on the host
 _MAX_GROWTH = 1.9  # of the weights, which leaves room for the graphs within twice the file
 
@@ -23,12 +27,48 @@ def usual_policy(target: Target) -> Policy:
 
 def plan_weights(decoded: Decoded, target: Target) -> dict[Tensor, Policy]:
     plan = dict.fromkeys(decoded.weights, usual_policy(target))
+    if target.rotates:
+        return plan | dict.fromkeys(_worth_rotating(decoded.graph), layouts.rotated)
     if target.exact or target.kind != "NPU":
         return plan
     for table in decoded.tables:
         if magnitude(table.ne[0]) < _HOST_GATHER_WIDTH:
             plan[table] = layouts.bytes_by_row  # NPU 3720 cannot look up one row of a 4-bit table
     return plan if target.compact else plan | _widened(plan)
+
+
+def rotated_share(plan: dict[Tensor, Policy]) -> float:
+    sizes = {leaf: magnitude(leaf.n_elements) for leaf in plan if leaf.ne[2] == 1}
+    return sum(size for leaf, size in sizes.items() if plan[leaf] is layouts.rotated) / max(1, sum(sizes.values()))
+
+
+def _worth_rotating(graph: Graph) -> list[Tensor]:
+    """Large matrices that are only multiplied or looked up in. Those that share an input count as one.
+
+    The rounding is lost in that of a 4-bit file. A finer file has room for it only in the gated units.
+    """
+    uses = [(source, node, slot) for node in graph.tensors for slot, source in enumerate(node.src)]
+    multiplied = {
+        x for x, node, slot in uses if node.op == Op.MUL_MAT and not slot and not node.attrs.get("is_hadamard")
+    }
+    n_coarse = sum(magnitude(x.n_elements) for x in multiplied if _bits(x) <= _COARSE_BITS)
+    if 2 * n_coarse < sum(magnitude(x.n_elements) for x in multiplied if x.data is not None):
+        gated = (x.root for x, node, _ in uses if node.op == Op.GLU)
+        multiplied &= {product.src[0] for product in gated if product.op == Op.MUL_MAT}
+    unfit = {x for x, node, slot in uses if slot or node.op not in (Op.MUL_MAT, Op.GET_ROWS)}
+    sizes = {leaf: sum(x.n_elements for x in stack) for stack in find_stacks(graph) for leaf in stack}
+    return [
+        leaf
+        for leaf in multiplied - unfit
+        if leaf.data is not None
+        and leaf.ne[2:] == (1, 1)
+        and magnitude(leaf.ne[0]) in range(BLOCK, MAX_ROW_LENGTH + 1, BLOCK)
+        and magnitude(sizes.get(leaf, leaf.n_elements)) >= MIN_ROTATED
+    ]
+
+
+def _bits(matrix: Tensor) -> float:
+    return BLOCK_TYPES[matrix.type].bits_per_weight if matrix.type in BLOCK_TYPES else 32
 
 
 def _widened(plan: dict[Tensor, Policy]) -> dict[Tensor, Policy]:

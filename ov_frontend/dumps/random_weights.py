@@ -4,7 +4,6 @@ from functools import cache
 
 import gguf
 import numpy as np
-import psutil
 from numpy.typing import NDArray
 
 from ov_frontend.cgraph import Tensor
@@ -18,6 +17,8 @@ _MIN_POOL = 64  # blocks
 
 def random_bytes(leaf: Tensor, seed: int) -> NDArray[np.uint8]:
     """About as large as keeps a product as large as its input."""
+    import psutil  # slow to import
+
     if leaf.is_integer or not is_readable(leaf.type):
         raise FrontendError(f"there are no random weights of the type {leaf.type}")
     length, block_bytes = gguf.GGML_QUANT_SIZES[gguf.GGMLQuantizationType[leaf.type]]

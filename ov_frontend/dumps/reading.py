@@ -18,6 +18,7 @@ from ov_frontend.decoder.catalogue import role_from_data
 from ov_frontend.errors import FrontendError, last_line
 from ov_frontend.options import MAX_CONTEXT
 from ov_frontend.weights.gguf_file import GgufFile
+from ov_frontend.weights.metadata import Metadata
 
 from .random_weights import random_bytes
 from .writing import FORMAT, FORMAT_VERSION
@@ -36,6 +37,14 @@ class GraphDump:
     max_batch: int | None
     file: GgufFile | None
     values: dict[int, NDArray[Any]]  # of inputs, by their places
+
+    @property
+    def paths(self) -> tuple[Path, ...]:
+        return self.path, *(self.file.paths if self.file else ())
+
+    @property
+    def metadata(self) -> Metadata:
+        return self.file.metadata if self.file else Metadata({})
 
     @property
     def graph(self) -> Graph:

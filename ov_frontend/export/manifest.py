@@ -5,11 +5,8 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from ov_frontend.decoder import KvCache
-from ov_frontend.decoder.batch import Extent
-from ov_frontend.decoder.catalogue import role_from_data, role_to_data
 from ov_frontend.errors import FrontendError, last_line
-from ov_frontend.lowering.interface import Interface, Mode
+from ov_frontend.lowering.interface import Interface
 
 MANIFEST = "manifest.json"
 METADATA = "metadata.json"  # the GGUF file's key-value pairs
@@ -28,8 +25,9 @@ class Manifest:
     files: dict[str, int]  # and their sizes
 
     def write(self, folder: Path) -> None:
-        fields: dict[str, Any] = {"format_version": FORMAT_VERSION} | asdict(self)
-        fields["interface"]["roles"] = list(map(role_to_data, self.interface.roles))
+        fields: dict[str, Any] = (
+            {"format_version": FORMAT_VERSION} | asdict(self) | {"interface": self.interface.to_data()}
+        )
         if not self.npu_properties:
             del fields["npu_properties"]
         (folder / MANIFEST).write_text(json.dumps(fields, indent=2) + "\n", encoding="utf-8")
@@ -42,7 +40,9 @@ class Manifest:
                 raise FrontendError(
                     f"{folder} has format version {version}, not {FORMAT_VERSION}; upgrade ov-frontend to open it"
                 )
-            manifest = cls(**{"npu_properties": None} | fields | {"interface": _interface(fields["interface"])})
+            manifest = cls(
+                **{"npu_properties": None} | fields | {"interface": Interface.from_data(fields["interface"])}
+            )
             manifest._check_files(folder)
         except (ValueError, TypeError, KeyError, AttributeError) as error:
             cause = f"it lacks {error}" if isinstance(error, KeyError) else last_line(error)
@@ -60,18 +60,3 @@ class Manifest:
             # Text files may have had their line ends changed, or been edited for another runtime.
             if path.suffix in (".bin", ".data", ".onnx") and path.stat().st_size != size:
                 raise FrontendError(f"{path} has {path.stat().st_size:,} bytes, not {size:,}; copy it again")
-
-
-def _interface(fields: dict[str, Any]) -> Interface:
-    return Interface(
-        mode=Mode(fields["mode"]),
-        n_ctx=int(fields["n_ctx"]),
-        n_vocab=int(fields["n_vocab"]),
-        graphs={name: extent and Extent(**extent) for name, extent in fields["graphs"].items()},
-        roles=tuple(map(role_from_data, fields["roles"])),
-        caches=tuple(KvCache(**cache) for cache in fields["caches"]),
-        n_states=int(fields["n_states"]),
-        is_pageable=bool(fields["is_pageable"]),
-        max_batch=fields.get("max_batch"),
-        **{flag: bool(fields[flag]) for flag in ("is_batched", "takes_padding") if flag in fields},
-    )

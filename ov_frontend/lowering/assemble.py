@@ -22,8 +22,7 @@ class Assembler:
         decoded, emitter, memory = self._decoded, self._emitter, self._emitter.memory
         for leaf, role in decoded.inputs.items():
             memory.write(leaf, self._ports.feed(role, leaf))
-        for leaf in decoded.weights:
-            memory.write(leaf, weights.value(leaf))
+        emitter.provide_weights(decoded.weights, weights)
         emitter.provide_scratch(decoded.scratch)
         recalled = [self._state.recall(index, natural_shape(leaf.ne)) for index, leaf in enumerate(decoded.states)]
         for leaf, value in zip(decoded.states, recalled, strict=True):

@@ -18,6 +18,7 @@ from ov_frontend.weights.packing import pack
 from ov_translators.toolkit import Value, opset, ov
 from ov_translators.values import as_value, converted, floats, integers
 
+from .integer_products import RotatedMatrix
 from .ir import KEEP_COMPRESSED
 from .ports import element_type
 from .shapes import natural_shape
@@ -26,19 +27,29 @@ from .stacking import Stack
 
 @dataclass(frozen=True)
 class _Encoded:
-    """Plain values; or else codes, scales and any zero points."""
+    """Plain values; or else codes, scales, and any zero points or row sums."""
 
     arrays: list[NDArray[Any]]
     types: list[str]  # OpenVINO's names
     n_groups: int = 1  # in a row
+    is_rotated: bool = False
+
+    @property
+    def form(self) -> object:
+        return self.types, self.n_groups, self.is_rotated
 
 
 class WeightSource(Protocol):
+    rotated: dict[Tensor, RotatedMatrix]  # these have no value
+
     def value(self, leaf: Tensor) -> Value: ...
 
 
 class Placeholders:
     """Values of the weights' shapes, for looking at a model. Only vectors are read."""
+
+    def __init__(self) -> None:
+        self.rotated: dict[Tensor, RotatedMatrix] = {}
 
     def value(self, leaf: Tensor) -> Value:
         if leaf.ne[1:] == (1, 1, 1):
@@ -54,6 +65,7 @@ class Weights:
     ) -> None:
         self.errors: dict[Tensor, float] = {}  # of each quantised matrix, as `Packed.error`
         self.stacked: dict[Stack, Tensor] = {}  # those of `stacks` whose weights got one layout
+        self.rotated: dict[Tensor, RotatedMatrix] = {}
         self._floats_as_f16 = floats_as_f16
         self._stored: dict[Tensor, list[ov.Tensor]] = {}
         stack_of = {leaf: stack for stack in stacks for leaf in stack}
@@ -96,13 +108,13 @@ class Weights:
             raise FrontendError(f"the tensor {leaf.name} is damaged: {error}; download the model again") from None
         self.errors[leaf] = packed.error
         code_type = f"{'u' if packed.layout.has_zero_points else 'i'}{packed.layout.bits}"
-        scaling = [array for array in (packed.scales, packed.zero_points) if array is not None]
+        scaling = [array for array in (packed.scales, packed.zero_points, packed.row_sums) if array is not None]
         types = [code_type, *(f"f{8 * array.itemsize}" for array in scaling)]
-        return _Encoded([packed.codes, *scaling], types, packed.scales.shape[1])
+        return _Encoded([packed.codes, *scaling], types, packed.scales.shape[1], packed.layout.is_rotated)
 
     def _store(self, stack: Stack, parts: list[_Encoded]) -> None:
         first = parts[0]
-        if any((part.types, part.n_groups) != (first.types, first.n_groups) for part in parts):
+        if any(part.form != first.form for part in parts):
             for leaf, part in zip(stack, parts, strict=True):
                 self._store((leaf,), [part])
             return
@@ -118,6 +130,8 @@ class Weights:
             _joined([part.arrays[index] for part in parts], type, [*shape[:-1], 1] if index else shape, n_matrices)
             for index, type in enumerate(first.types)
         ]
+        if first.is_rotated:
+            self.rotated[leaf] = RotatedMatrix(*self._stored.pop(leaf))
 
 
 def _data(leaf: Tensor) -> NDArray[np.uint8]:

@@ -1,7 +1,7 @@
 """Emit one node after another: read its operands from memory, translate it, and store its result."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from ov_frontend.cgraph import Op, Tensor, ops
 from ov_frontend.cgraph.tensor import COPY_OPS
@@ -10,6 +10,8 @@ from ov_translators import Context, UnsupportedError, is_translated, translate
 from ov_translators.toolkit import Value, opset, ov
 from ov_translators.values import as_value, converted, floats, with_rank
 
+from .constants import WeightSource
+from .integer_products import RotatedMatrix
 from .memory import Memory
 from .ports import element_type
 from .shapes import Shapes, natural_shape
@@ -29,6 +31,13 @@ class Emitter:
         self.nodes: dict[Tensor, list[ov.Node]] = defaultdict(list)  # what each of the graph's became
         self._shapes, self._context = shapes, context
         self._named: set[int] = set()
+        self._rotated: Mapping[Tensor, RotatedMatrix] = {}
+
+    def provide_weights(self, leaves: Iterable[Tensor], weights: WeightSource) -> None:
+        self._rotated = weights.rotated
+        for leaf in leaves:
+            if leaf not in weights.rotated:
+                self.memory.write(leaf, weights.value(leaf))
 
     def provide_scratch(self, leaves: Iterable[Tensor]) -> None:
         for leaf in leaves:
@@ -62,6 +71,8 @@ class Emitter:
                 pending += [operand.get_node() for operand in node.input_values()]
 
     def _translate(self, node: Tensor) -> list[Value]:
+        if node.src and (matrix := self._rotated.get(node.src[0])):
+            return [as_value((matrix.product if node.op == Op.MUL_MAT else matrix.rows)(self.memory.read(node.src[1])))]
         operands = [x and self._operand(node, slot, x) for slot, x in enumerate(node.operands)]
         attrs = {name: value for name, value in node.attrs.items() if name != "absent"}
         try:

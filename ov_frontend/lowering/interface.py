@@ -1,12 +1,14 @@
 """What a runtime must know to drive a set of lowered models."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from enum import StrEnum
+from typing import Any
 
 from ov_frontend.cgraph import Op, Tensor
 from ov_frontend.cgraph.tensor import COPY_OPS
 from ov_frontend.decoder import Decoded, KvCache
 from ov_frontend.decoder.batch import Extent
+from ov_frontend.decoder.catalogue import role_from_data, role_to_data
 from ov_frontend.decoder.masks import Mask
 from ov_frontend.decoder.roles import Embeddings, Role
 
@@ -35,6 +37,24 @@ class Interface:
     is_batched: bool = False  # whether a stateless model takes several sequences at once
     takes_padding: bool = True  # whether a static graph may be given fewer tokens than it has room for
     max_batch: int | None = None  # tokens in one inference
+
+    def to_data(self) -> dict[str, Any]:
+        return asdict(self) | {"roles": list(map(role_to_data, self.roles))}
+
+    @classmethod
+    def from_data(cls, fields: dict[str, Any]) -> "Interface":
+        return cls(
+            mode=Mode(fields["mode"]),
+            n_ctx=int(fields["n_ctx"]),
+            n_vocab=int(fields["n_vocab"]),
+            graphs={name: extent and Extent(**extent) for name, extent in fields["graphs"].items()},
+            roles=tuple(map(role_from_data, fields["roles"])),
+            caches=tuple(KvCache(**cache) for cache in fields["caches"]),
+            n_states=int(fields["n_states"]),
+            is_pageable=bool(fields["is_pageable"]),
+            max_batch=fields.get("max_batch"),
+            **{flag: bool(fields[flag]) for flag in ("is_batched", "takes_padding") if flag in fields},
+        )
 
     @property
     def is_causal(self) -> bool:

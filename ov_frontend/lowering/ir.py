@@ -12,6 +12,7 @@ from ov_frontend.storage import map_file
 from ov_translators.toolkit import core, ov
 
 SHARED_WEIGHTS = "weights.bin"
+_SMALL_BYTES = 1 << 14
 KEEP_COMPRESSED = "decompression_0"  # a mark on a Convert: do not fold it into the constant that it widens
 
 
@@ -27,6 +28,17 @@ class IrFiles:
         return core().read_model(self._graphs[name], ov.Tensor(self.weights, ov.Shape([self.weights.size]), ov.Type.u8))
 
 
+def share_constants(model: ov.Model) -> None:
+    """Make equal small constants one node. Compiling takes time for each node."""
+    first: dict[object, ov.Node] = {}
+    for node in model.get_ops():
+        if node.get_type_name() == "Constant" and node.get_byte_size() <= _SMALL_BYTES and not node.output(0).names:
+            key = node.get_element_type().get_type_name(), tuple(node.shape), node.data.tobytes()
+            if (kept := first.setdefault(key, node)) is not node:
+                for reader in node.output(0).get_target_inputs():
+                    reader.replace_source_output(kept.output(0))
+
+
 def write_ir(models: Mapping[str, ov.Model], folder: Path) -> None:
     """OpenVINO stores the equal constants of one model once, so the models are saved as one and then parted."""
     first, *others = models.values()
@@ -36,7 +48,10 @@ def write_ir(models: Mapping[str, ov.Model], folder: Path) -> None:
         ov.serialize(union, xml_path, folder / _weights_name(list(models)))
     except RuntimeError as error:
         raise OSError(f"cannot write to {folder}, whose disk may be full: {last_line(error)}") from None
-    net = _Net(xml_path, union)
+    marked = {node.friendly_name for node in union.get_ops() if KEEP_COMPRESSED in node.rt_info}
+    if not (others or marked):
+        return
+    net = _Net(xml_path, marked)
     parameters, results = iter(net.ids_by_type["Parameter"]), iter(net.ids_by_type["Result"])
     for name, model in models.items():
         ports = [next(parameters) for _ in model.inputs] + [next(results) for _ in model.outputs]
@@ -60,11 +75,11 @@ def _union(models: list[ov.Model]) -> ov.Model:
 class _Net:
     """A saved model's XML. Its layers are kept as text, since as elements they take ten times the memory."""
 
-    def __init__(self, path: Path, model: ov.Model) -> None:
+    def __init__(self, path: Path, marked: set[str]) -> None:
         self.ids_by_type: dict[str, list[str]] = defaultdict(list)
         self._layers: dict[str, str] = {}
         self._edges_into: dict[str, list[tuple[str, str]]] = defaultdict(list)
-        self._marked = {node.friendly_name for node in model.get_ops() if KEEP_COMPRESSED in node.rt_info}
+        self._marked = marked
         depth = 0
         for event, element in ElementTree.iterparse(path, ("start", "end")):
             depth += 1 if event == "start" else -1

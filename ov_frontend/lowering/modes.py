@@ -39,12 +39,16 @@ def lower(
     device: str = "CPU",
     cache_type: ov.Type = ov.Type.f32,
     has_taps: bool = False,
+    is_portable: bool = True,
 ) -> Lowered:
-    """`extent` fixes all sizes; `cache_type` is that of a cache which the caller keeps."""
+    """`extent` fixes all sizes; `cache_type` is that of a cache which the caller keeps.
+
+    Only other runtimes give a stateful model several sequences.
+    """
     context = context_for(device, has_own_cache=mode is Mode.STATEFUL and decoded.has_plain_attention)
     shapes = Shapes(extent.sizes if extent else {})
     context.n_positions = extent.n_past + extent.n_tokens if extent else None
-    is_batched = not extent and decoded.is_batchable
+    is_batched = not extent and decoded.is_batchable and (is_portable or mode is Mode.STATELESS)
     ports = Ports(shapes, is_batched)
     if mode is Mode.STATEFUL:
         is_text_only = not any(isinstance(role, Embeddings) for role in decoded.inputs.values())

@@ -54,8 +54,7 @@ def lower_piece(piece: Piece, weights: Weights, context: Context) -> tuple[ov.Mo
     emitter = Emitter(ports.shapes, context)
     for root in piece.inputs:
         emitter.memory.write(root, ports.input(f"in_{places[root]}", element_type(root), natural_shape(root.ne)))
-    for leaf in piece.weights:
-        emitter.memory.write(leaf, weights.value(leaf))
+    emitter.provide_weights(piece.weights, weights)
     emitter.provide_scratch(find_scratch(piece.graph) & {source.root for node in piece.nodes for source in node.src})
     values = {node: emitter.emit(node) for node in piece.nodes}
     for output in piece.outputs:

@@ -13,6 +13,8 @@ class Program(ABC):
     interface: Interface
     metadata: Metadata  # for the tokenizer
     ir: IrFiles | None = None  # if the models are already on disk as IR
+    cache_hit: bool | None = None  # None if the cache was not asked
+    is_mostly_rotated = False  # of its matrices' weights
 
     @property
     @abstractmethod
@@ -22,6 +24,3 @@ class Program(ABC):
     @abstractmethod
     def model(self, name: str) -> ov.Model:
         """A new copy of one of the interface's graphs."""
-
-    def release(self) -> None:  # noqa: B027 (most programs hold nothing)
-        """Free what is only needed to make models."""

@@ -25,7 +25,6 @@ class FedRunner(Runner):
         super().__init__(interface.static_chunk or chunk)
         self.is_batched = interface.is_batched
         self._compile, self._interface = compile_graph, interface
-        self._requests: dict[str, ov.InferRequest] = {}
         self._cache = HostCache(interface.caches)
         self._state_names = [state_names(index) for index in range(interface.n_states)]
         self._states: dict[int, States] = {}
@@ -38,11 +37,9 @@ class FedRunner(Runner):
     def run(self, steps: Mapping[int, Step]) -> Logits:
         longest = max(steps.values(), key=lambda step: step.n_past)
         name, extent = self._choose(longest)
-        if name not in self._requests:
-            self._requests[name] = self._compile(name).model.create_infer_request()
-        request = self.last_request = self._requests[name]
+        request = self.last_request = self._compile(name).request
         self._cache.feed(request, extent.n_past, {slot: step.n_past for slot, step in steps.items()})
-        self._compile(name).infer(request, self._fill(steps, extent) | self._recall(steps, request))
+        self._compile(name).infer(self._fill(steps, extent) | self._recall(steps, request))
 
         self._cache.append(request, len(longest.span))
         presents = {past: request.get_tensor(present).data for past, present in self._state_names}

@@ -16,7 +16,7 @@ from ov_frontend.lowering.paging import CACHE_PREFIXES, page_attention
 from ov_frontend.lowering.serving import Inputs, select_outputs
 from ov_translators.toolkit import ov
 
-from .runner import AWKWARD_ON_CPU, Logits
+from .runner import Logits
 from .variables import VariableRunner
 
 _BLOCK = 32  # tokens in a block of the CPU plugin's cache
@@ -29,9 +29,11 @@ def make_paged(model: ov.Model) -> None:
 
 
 class PagedRunner(VariableRunner):
-    def __init__(self, compiled: Compiled, interface: Interface, chunk: int, n_ctx: int) -> None:
-        super().__init__(compiled, interface, chunk, on_cpu=True)
-        self._blocks = np.arange((n_ctx + AWKWARD_ON_CPU.stop) // _BLOCK + 1, dtype=np.int32)
+    rewinds_freely = True
+
+    def __init__(self, compiled: Compiled, interface: Interface, chunk: int, awkward: range, n_ctx: int) -> None:
+        super().__init__(compiled, interface, chunk, awkward)
+        self._blocks = np.arange((n_ctx + self._awkward.stop) // _BLOCK + 1, dtype=np.int32)
         self._pages = []  # the request only borrows them
         for port in compiled.model.inputs:
             if port.any_name.startswith(CACHE_PREFIXES):
@@ -47,8 +49,8 @@ class PagedRunner(VariableRunner):
 
     def run(self, steps: Mapping[int, Step]) -> Logits:
         ((slot, step),) = steps.items()
-        if len(step.span) in AWKWARD_ON_CPU:  # no earlier token sees the padding, and the next run overwrites it
-            step = replace(step, span=step.span.padded(AWKWARD_ON_CPU.stop))
+        if len(step.span) in self._awkward:  # no earlier token sees the padding, and the next run overwrites it
+            step = replace(step, span=step.span.padded(self._awkward.stop))
         return super().run({slot: step})
 
     def _standard_inputs(self, step: Step) -> Inputs:

@@ -20,6 +20,7 @@ AWKWARD_ON_CPU = range(7, 81)
 class Runner(ABC):
     has_slots = False  # for more than the one sequence in slot 0
     is_batched = False  # whether it runs several slots at once
+    rewinds_freely = True
     last_request: ov.InferRequest
 
     def __init__(self, chunk: int) -> None:

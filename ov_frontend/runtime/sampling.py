@@ -17,23 +17,22 @@ class Sampler:
 
     def pick(self, logits: Logits, history: Sequence[int]) -> int:
         tokens, probabilities = self.candidates(logits, history)
-        return int(self._random.choice(tokens, p=probabilities))
+        totals = np.cumsum(probabilities)
+        return int(tokens[np.searchsorted(totals, self._random.random() * totals[-1], side="right")])
 
     def candidates(self, logits: Logits, history: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
-        """The tokens that may come next, likeliest first, and their probabilities."""
+        """The tokens that may come next, and their probabilities."""
         options = self._options
         logits = self._penalised(logits, history)
         if options.temperature == 0:
             return np.array([logits.argmax()]), np.ones(1)
-        k = min(options.top_k or len(logits), len(logits))
-        tokens = np.flatnonzero(logits >= np.partition(logits, -k)[-k])
-        tokens = tokens[np.argsort(-logits[tokens], kind="stable")][:k]
-        scores = logits[tokens].astype(np.float64) - logits[tokens[0]]
-        odds = np.exp(scores)
-        within_top_p = np.searchsorted(np.cumsum(odds), options.top_p * odds.sum()) + 1
-        n_kept = min(int(within_top_p), np.count_nonzero(odds >= options.min_p))
-        odds = np.exp(scores[:n_kept] / options.temperature)
-        return tokens[:n_kept], odds / odds.sum()
+        tokens = _top(logits, options.top_k) if 0 < options.top_k < len(logits) else np.arange(len(logits))
+        scores = logits[tokens] - logits.max()
+        if options.top_p < 1 or options.min_p:
+            kept = _nucleus(np.exp(scores), options.top_p, options.min_p)
+            tokens, scores = tokens[kept], scores[kept]
+        odds = np.exp(scores.astype(np.float64) / options.temperature)
+        return tokens, odds / odds.sum()
 
     def _penalised(self, logits: Logits, history: Sequence[int]) -> Logits:
         options = self._options
@@ -46,3 +45,19 @@ class Sampler:
         logits[tokens] *= np.where(logits[tokens] > 0, 1 / options.repeat_penalty, options.repeat_penalty)
         logits[tokens] -= options.presence_penalty + counts * options.frequency_penalty
         return logits
+
+
+def _top(logits: Logits, k: int) -> np.ndarray:
+    """Likeliest first. The lowest of k groups' peaks rules out most tokens without sorting them."""
+    peaks = logits[: len(logits) // k * k].reshape(k, -1).max(axis=1)
+    tokens = np.flatnonzero(logits >= peaks.min())
+    return tokens[np.argsort(-logits[tokens], kind="stable")[:k]]
+
+
+def _nucleus(odds: Logits, top_p: float, min_p: float) -> np.ndarray:
+    """The places that both cuts keep, likeliest first. The highest odds are 1."""
+    total = odds.sum(dtype=np.float64)
+    negligible = (1 - top_p) * total / len(odds)  # all odds below this together are outside the nucleus
+    places = np.flatnonzero(odds >= min(1, max(min_p, negligible)))
+    places = places[np.argsort(-odds[places], kind="stable")]
+    return places[: np.searchsorted(np.cumsum(odds[places], dtype=np.float64), top_p * total) + 1]

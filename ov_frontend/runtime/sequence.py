@@ -32,6 +32,14 @@ class Sequences:
         self._runner, self._interface = runner, interface
         self._slots: dict[int, _Slot] = defaultdict(_Slot)
 
+    @property
+    def rewinds_freely(self) -> bool:
+        """And runs a few tokens nearly as fast as one, so that guessing can pay."""
+        interface = self._interface
+        return (
+            self._runner.rewinds_freely and interface.is_causal and not (interface.n_states or interface.static_chunk)
+        )
+
     def history(self, slot: int) -> History:
         if not (isinstance(slot, int | np.integer) and 0 <= slot < MAX_SLOTS):
             raise FrontendError(f"a slot is an integer from 0 to {MAX_SLOTS - 1}, not {slot!r}")
@@ -80,14 +88,15 @@ class Sequences:
             self.rewind(0, history.n_shared_with(tokens[:-1]))
         return tokens[len(history) :]
 
-    def continue_with(self, tokens: list[int]) -> Logits:
-        """The logits after a prompt, or after a token of its reply."""
+    def continue_with(self, tokens: list[int], guesses: Sequence[int] = ()) -> Logits:
+        """A row of logits after a prompt or a token of its reply, and one after each guess."""
+        if guesses:
+            return self.extend({0: self.text([*tokens, *guesses])}, all_logits=True)[0][len(tokens) - 1 :]
         is_worth_a_snapshot = self._interface.n_states and len(tokens) > _RETRACTABLE
         if is_worth_a_snapshot and not self._interface.static_chunk:
             self.extend({0: self.text(tokens[:-_RETRACTABLE])})
             tokens = tokens[-_RETRACTABLE:]
-        logits: Logits = self.extend({0: self.text(tokens)})[0][0]
-        return logits
+        return self.extend({0: self.text(tokens)})[0]
 
     def _check_room(self, length: int) -> None:
         if length > self.n_ctx:

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from ov_frontend.devices.compiler import Compiler
 from ov_frontend.errors import FrontendError
-from ov_frontend.lowering.interface import DYNAMIC_GRAPH, Interface, Mode
+from ov_frontend.lowering.interface import DYNAMIC_GRAPH, Mode
 from ov_frontend.lowering.program import Program
 from ov_frontend.lowering.serving import select_outputs
 from ov_frontend.options import DEFAULT_BATCH, Sampling
@@ -17,11 +17,12 @@ from ov_frontend.text.chat import ChatTemplate, Message
 from ov_frontend.text.tokenizer import Tokenizer
 from ov_frontend.text.vocabulary import Vocabulary
 
+from .drafting import DraftModel, Lookup
 from .fed import FedRunner
 from .generation import Generation
 from .paged import PagedRunner, make_paged
 from .prompts import multimodal_span
-from .runner import Logits, Runner
+from .runner import AWKWARD_ON_CPU, Logits, Runner
 from .sampling import Sampler
 from .sequence import Sequences
 from .variables import VariableRunner
@@ -34,11 +35,12 @@ class Session:
         self.device, self.mode, self.n_ctx = compiler.device, program.interface.mode, n_ctx
         self.n_vocab, self.embedding_width = program.interface.n_vocab, program.interface.embedding_width
         self._metadata, self._compiler, self._interface = program.metadata, compiler, program.interface
-        # Building a large tokenizer takes about as long as compiling, which leaves a core free.
+        self._draft: DraftModel | None = None
+        # Compiling leaves a core free for building the tokenizer.
         background = ThreadPoolExecutor(1)
         self._tokenizer = background.submit(lambda: Tokenizer(Vocabulary.read(program.metadata)))
         background.shutdown(wait=False)
-        runner = start_runner(program.interface, compiler, n_ctx, batch or DEFAULT_BATCH)
+        runner = start_runner(program, compiler, n_ctx, batch or DEFAULT_BATCH)
         self._sequences = Sequences(runner, program.interface, n_ctx)
 
     @property
@@ -93,6 +95,7 @@ class Session:
         max_tokens: int | None = None,
         raw: bool = False,
         stop: str | Sequence[str] = (),
+        speculate: bool = True,
         **sampling: Any,
     ) -> Generation:
         """Reply to a conversation, or to a string as one user message. See `Sampling` for the options.
@@ -108,7 +111,21 @@ class Session:
             raise FrontendError("the prompt is empty; give some text")
         self._sequences.rewind_for(tokens)  # refuses a prompt that is too long now, not at the first piece
         stop = [stop] if isinstance(stop, str) else stop
-        return Generation(self._sequences, self.tokenizer, tokens, sampler, max_tokens, stop)
+        drafter = self._draft or Lookup() if speculate and self._sequences.rewinds_freely else None
+        return Generation(self._sequences, self.tokenizer, tokens, sampler, max_tokens, stop, drafter)
+
+    def use_draft(self, draft: "Session") -> None:
+        """Have a smaller model with the same vocabulary guess ahead."""
+        if not (self._sequences.rewinds_freely and draft._sequences.rewinds_freely):
+            raise FrontendError(
+                "a draft model cannot pay with recurrent layers, in static mode, or in stateful mode off the CPU; "
+                "drop --draft or use --mode stateless"
+            )
+        own, theirs = self.tokenizer.vocabulary.tokens, draft.tokenizer.vocabulary.tokens
+        n_shared = next((i for i, pair in enumerate(zip(own, theirs, strict=False)) if pair[0] != pair[1]), len(own))
+        if n_shared < 0.99 * len(own) or len(theirs) < 0.99 * len(own):  # the last few are often markers or padding
+            raise FrontendError("the draft model has another vocabulary; choose a smaller model of the same family")
+        self._draft = DraftModel(draft._sequences, min(self.n_vocab, draft.n_vocab))
 
     @cached_property
     def _template(self) -> ChatTemplate:
@@ -124,12 +141,14 @@ class Session:
         return self._template.encode([{"role": "user", "content": prompt}])
 
 
-def start_runner(interface: Interface, compiler: Compiler, n_ctx: int, batch: int) -> Runner:
+def start_runner(program: Program, compiler: Compiler, n_ctx: int, batch: int) -> Runner:
+    interface = program.interface
     batch = min(batch, interface.max_batch or batch)
+    awkward = AWKWARD_ON_CPU if compiler.kind == "CPU" and not program.is_mostly_rotated else range(0)
     if interface.mode is Mode.STATEFUL and interface.is_pageable and compiler.kind == "CPU":
-        return PagedRunner(compiler.compile(DYNAMIC_GRAPH, make_paged), interface, batch, n_ctx)
+        return PagedRunner(compiler.compile(DYNAMIC_GRAPH, make_paged), interface, batch, awkward, n_ctx)
     if interface.mode is Mode.STATEFUL:
-        return VariableRunner(compiler.compile(DYNAMIC_GRAPH, select_outputs), interface, batch, compiler.kind == "CPU")
+        return VariableRunner(compiler.compile(DYNAMIC_GRAPH, select_outputs), interface, batch, awkward)
 
     compile_graph = cache(compiler.compile)
     for name, extent in interface.graphs.items():

@@ -12,14 +12,16 @@ from ov_frontend.lowering.serving import Inputs, serving_inputs
 from ov_frontend.lowering.state import state_names
 from ov_translators.toolkit import ov
 
-from .runner import AWKWARD_ON_CPU, Logits, Runner, States
+from .runner import Logits, Runner, States
 
 
 class VariableRunner(Runner):
-    def __init__(self, compiled: Compiled, interface: Interface, chunk: int, on_cpu: bool) -> None:
+    rewinds_freely = False  # it copies the caches
+
+    def __init__(self, compiled: Compiled, interface: Interface, chunk: int, awkward: range) -> None:
         super().__init__(chunk)
-        self._compiled, self._on_cpu = compiled, on_cpu
-        self._request = self.last_request = compiled.model.create_infer_request()
+        self._compiled, self._awkward = compiled, awkward
+        self._request = self.last_request = compiled.request
         self._input_names = [port.any_name for port in compiled.model.inputs]
         self._roles = {role.name: role for role in interface.roles}
         recurrent = {"".join(state_names(index)) for index in range(interface.n_states)}
@@ -30,7 +32,7 @@ class VariableRunner(Runner):
 
     def step_size(self, n_remaining: int) -> int:
         size = super().step_size(n_remaining)
-        return AWKWARD_ON_CPU.start - 1 if self._on_cpu and size in AWKWARD_ON_CPU else size
+        return self._awkward.start - 1 if size in self._awkward else size
 
     def run(self, steps: Mapping[int, Step]) -> Logits:
         (step,) = steps.values()
@@ -44,7 +46,7 @@ class VariableRunner(Runner):
         if unusual := [name for name in self._input_names if name not in inputs]:
             batch = Batch.of(step)
             inputs |= {name: self._roles[name].fill(batch) for name in unusual}
-        self._compiled.infer(self._request, {name: inputs[name] for name in self._input_names})
+        self._compiled.infer({name: inputs[name] for name in self._input_names})
         return np.array(self._request.get_tensor(LOGITS).data).reshape(1, len(step.outputs), -1)
 
     def save_states(self, slot: int) -> States:

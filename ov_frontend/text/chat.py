@@ -1,14 +1,7 @@
 """A model's chat template, rendered in a sandbox."""
 
-import json
 from collections.abc import Mapping, Sequence
-from datetime import datetime
-from typing import Any, NoReturn, TypeAlias
-
-from jinja2 import TemplateError, nodes
-from jinja2.ext import Extension
-from jinja2.parser import Parser
-from jinja2.sandbox import ImmutableSandboxedEnvironment
+from typing import Any, TypeAlias
 
 from ov_frontend.errors import FrontendError, last_line
 from ov_frontend.weights.metadata import Metadata
@@ -16,31 +9,6 @@ from ov_frontend.weights.metadata import Metadata
 from .tokenizer import Tokenizer
 
 Message: TypeAlias = Mapping[str, Any]
-
-
-class _GenerationTag(Extension):
-    """`{% generation %}` marks the assistant's text for training, and renders as its contents."""
-
-    tags = {"generation"}  # noqa: RUF012
-
-    def parse(self, parser: Parser) -> list[nodes.Node]:
-        next(parser.stream)
-        return parser.parse_statements(("name:endgeneration",), drop_needle=True)
-
-
-def _raise_exception(message: str) -> NoReturn:
-    raise TemplateError(message)
-
-
-def _environment() -> ImmutableSandboxedEnvironment:
-    environment = ImmutableSandboxedEnvironment(
-        trim_blocks=True, lstrip_blocks=True, extensions=["jinja2.ext.loopcontrols", _GenerationTag]
-    )
-    # Jinja's own tojson escapes for HTML and sorts keys, which no model was trained on.
-    environment.filters["tojson"] = lambda value, **options: json.dumps(value, **{"ensure_ascii": False} | options)
-    environment.globals["raise_exception"] = _raise_exception
-    environment.globals["strftime_now"] = lambda pattern: datetime.now().strftime(pattern)
-    return environment
 
 
 class ChatTemplate:
@@ -64,10 +32,12 @@ class ChatTemplate:
         return self._tokenizer.with_bos(self._tokenizer.encode_shielded(self.render(shielded)))
 
     def render(self, messages: Sequence[Message]) -> str:
+        from .sandbox import compile_template  # slow to import
+
         vocabulary = self._tokenizer.vocabulary
         bos, eos = ("" if i is None else vocabulary.tokens[i] for i in (vocabulary.bos, vocabulary.eos))
         try:
-            template = _environment().from_string(self._source)
+            template = compile_template(self._source)
             return template.render(messages=messages, add_generation_prompt=True, bos_token=bos, eos_token=eos)
         except Exception as error:  # a template is a program, and can fail in any way
             raise FrontendError(

@@ -15,6 +15,7 @@ class Layout:
     group: int | None  # weights that share a scale; None for a whole row
     has_zero_points: bool = False  # fractional ones, with unsigned codes
     scale_type: str = "float16"
+    is_rotated: bool = False  # see rotation.py
 
     @property
     def bits_per_weight(self) -> float:
@@ -39,6 +40,10 @@ def fast(source: BlockType) -> list[Layout]:
     if not source.has_mins and (source.bits == 4 or source.bits_per_weight >= 8):
         return [Layout(source.bits, source.group)]
     return [Layout(8, None), Layout(8, 32), *exact(source)]
+
+
+def rotated(source: BlockType) -> list[Layout]:
+    return [Layout(8, None, scale_type="float32", is_rotated=True), *fast(source)]
 
 
 def bytes_by_row(source: BlockType) -> list[Layout]:

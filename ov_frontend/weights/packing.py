@@ -12,8 +12,10 @@ from numpy.typing import NDArray
 
 from .blocks import BlockType, Bytes, Floats, Groups
 from .layouts import MAX_ERROR, Layout
+from .rotation import MAX_PAIR, pair_sums, rotated
 
-_WEIGHTS_PER_TASK = 1 << 18  # as floats they stay in the processor's cache
+_LEAST_SCALE = 1e-30
+_WEIGHTS_PER_TASK = 1 << 19  # as floats they stay in the processor's cache
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,7 @@ class Packed:
     codes: Bytes  # [rows, bytes]; 4-bit codes come in pairs, the first in the low half
     scales: NDArray[Any]  # [rows, groups]
     zero_points: Floats | None
+    row_sums: Floats | None  # of a rotated matrix's codes
     error: float  # as MAX_ERROR
 
 
@@ -44,6 +47,7 @@ def _pack_as(layout: Layout, source: BlockType, rows: Bytes, row_length: int) ->
     codes = np.empty((len(rows), row_length * layout.bits // 8), np.uint8)
     scales = np.empty((len(rows), n_groups), layout.scale_type)
     zero_points = np.empty(scales.shape, np.float32) if layout.has_zero_points else None
+    row_sums = np.empty(scales.shape, np.float32) if layout.is_rotated else None
     step = max(1, _WEIGHTS_PER_TASK // row_length)
 
     def convert(start: int) -> tuple[float, float]:
@@ -55,20 +59,29 @@ def _pack_as(layout: Layout, source: BlockType, rows: Bytes, row_length: int) ->
             if zero_points is not None:
                 groups, points = _mins_as_zero_points(groups)
                 zero_points[part] = points.reshape(-1, n_groups)
+            if row_sums is not None:
+                row_sums[part] = groups.codes.sum(axis=1, keepdims=True, dtype=np.int32)
             scales[part] = groups.scales.reshape(-1, n_groups)
         codes[part] = _to_bytes(groups.codes, layout.bits).reshape(-1, codes.shape[1])
         return squares
 
+    # Once glibc has freed a block this large, it reuses smaller ones instead of faulting in new pages: 3x the speed.
+    np.empty(32 * _WEIGHTS_PER_TASK, np.uint8)
     with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
         change, total = np.sum(list(pool.map(convert, range(0, len(rows), step))), axis=0)
-    return Packed(layout, codes, scales, zero_points, math.sqrt(change / total) if total else 0.0)
+    return Packed(layout, codes, scales, zero_points, row_sums, math.sqrt(change / total) if total else 0.0)
 
 
 def _requantise(values: Floats, layout: Layout) -> tuple[Groups, tuple[float, float]]:
     """Symmetric codes for each row of `values`, and the sums of squares of the change and of the values."""
-    stored = (_best_4_bit_scales(values) if layout.bits == 4 else _peaks(values) / 127).astype(layout.scale_type)
-    # One step away from zero, so that no scale is zero and no 8-bit code leaves its range.
+    values = rotated(values) if layout.is_rotated else values
+    ideal = _best_4_bit_scales(values) if layout.bits == 4 else _peaks(values) / 127
+    if layout.is_rotated:  # rounding may add 1 to a pair
+        ideal = np.maximum(ideal, _peaks(pair_sums(values)) / (MAX_PAIR - 1))
+    stored = ideal.astype(layout.scale_type)
+    # One step away from zero, so that no 8-bit code leaves its range and each scale has an inverse.
     scales = np.nextafter(stored, np.copysign(np.inf, stored), dtype=stored.dtype).astype(np.float32)
+    scales[np.abs(scales) < _LEAST_SCALE] = _LEAST_SCALE
     values *= 1 / scales
     codes = _four_bit_codes(values) if layout.bits == 4 else np.rint(values)
     total = np.vecdot(values, values)

@@ -1,0 +1,96 @@
+"""Products with a rotated matrix, as an 8-bit convolution: the CPU plugin's one integer kernel that needs no VNNI."""
+
+from dataclasses import dataclass
+from functools import cache
+
+from ov_frontend.weights.rotation import BLOCK, HADAMARD, INPUT_PEAK
+from ov_translators.toolkit import Value, core, opset, ov
+from ov_translators.values import as_value, converted, fixed, floats, integers, length, permuted, rank, reshaped, sizes
+
+_POINTWISE = 'strides="1,1" dilations="1,1" pads_begin="0,0" pads_end="0,0"'
+
+
+@dataclass(frozen=True)
+class RotatedMatrix:
+    codes: ov.Tensor  # i8
+    scales: ov.Tensor
+    row_sums: ov.Tensor  # of the codes
+
+    def product(self, x: Value) -> Value:
+        """As MUL_MAT. Each token is rounded by its own peak, so tokens do not affect each other."""
+        n_rows, width = self.codes.shape
+        tokens = reshaped(_rotated(x), 1, -1, 1, width)
+        peaks = opset.reduce_max(opset.absolute(tokens), integers([3]), keep_dims=True)
+        steps = opset.multiply(
+            tokens, opset.divide(floats(INPUT_PEAK), peaks)
+        )  # whatever 0/0 gives, a peak of 0 undoes
+        shifted = _mixed("Add", steps, floats([[[[INPUT_PEAK]]]]), "u8")
+        sums = _mixed("Convolution", permuted(shifted, 0, 3, 1, 2), _constant(self.codes, n_rows, width, 1, 1), "f32")
+        sums = opset.add(sums, floats(-INPUT_PEAK * self.row_sums.data.reshape(1, -1, 1, 1)))
+        by_token = reshaped(permuted(sums, 2, 1, 0, 3), 1, -1, n_rows)  # of all orders, this one is a plain copy
+        scaled = opset.multiply(by_token, reshaped(peaks, 1, -1, 1))
+        return _shaped_like(opset.multiply(scaled, floats(self.scales.data.reshape(1, 1, -1) / INPUT_PEAK)), x)
+
+    def rows(self, indices: Value) -> Value:
+        """As GET_ROWS."""
+        n_rows, width = self.codes.shape
+        codes, scales = _constant(self.codes, n_rows, width), _constant(self.scales, n_rows, 1)
+        codes, scales = (converted(opset.gather(x, indices, integers(0)), ov.Type.f32) for x in (codes, scales))
+        return _shaped_like(reshaped(_rotated(opset.multiply(codes, scales)), 1, -1, width), codes)
+
+
+def _constant(tensor: ov.Tensor, *shape: int) -> Value:
+    return as_value(ov.op.Constant(tensor.data.reshape(shape), shared_memory=True))
+
+
+def _rotated(x: Value) -> Value:
+    return opset.matmul(reshaped(x, -1, BLOCK), floats(HADAMARD), False, True)
+
+
+def _shaped_like(rows: Value, x: Value) -> Value:
+    """`[1, rows, width]` with the outer axes of `x`."""
+    outer = [length(x, axis) for axis in range(rank(x) - 1)]
+    if len(outer) == 2 and outer[0] == 1:
+        return rows
+    return reshaped(rows, *(sizes(x)[:-1] if outer.count(None) > 1 else (n or -1 for n in outer)), fixed(rows, -1))
+
+
+def _mixed(op: str, a: Value, b: Value, result_type: str) -> Value:
+    """An op whose operands and result differ in type.
+
+    The plugin would make these from FakeQuantize, but that takes it 30 ms for each product, at every start.
+    """
+    operands = as_value(a), as_value(b)
+    template = _template(op, *(x.get_element_type().get_type_name() for x in operands), result_type).clone()
+    node = template.get_result().input_value(0).get_node()
+    for port, operand in zip(node.inputs(), operands, strict=True):
+        port.replace_source_output(operand)
+    node.validate_and_infer_types()
+    return as_value(node)
+
+
+def allow_mixed_types() -> None:
+    """The CPU plugin defines such ops once it is loaded."""
+    core().get_property("CPU", "FULL_DEVICE_NAME")
+
+
+@cache
+def _template(op: str, a_type: str, b_type: str, result_type: str) -> ov.Model:
+    """Only the IR reader can make such an op."""
+    allow_mixed_types()
+    dims = "<dim>-1</dim>" * 4
+    operands = "".join(
+        f'<layer id="{i}" name="{i}" type="Parameter" version="opset1"><data shape="?,?,?,?" element_type="{type}"/>'
+        f'<output><port id="0" precision="UNSPECIFIED">{dims}</port></output></layer>'
+        for i, type in enumerate((a_type, b_type))
+    )
+    types = f'type_relax="true" input_data_types="f32,f32" output_data_types="{result_type}"'
+    xml = f"""<net name="mixed" version="11"><layers>{operands}
+        <layer id="2" name="{op}" type="{op}" version="type_relaxed_opset1"><data {types} {_POINTWISE}/>
+            <input><port id="0">{dims}</port><port id="1">{dims}</port></input>
+            <output><port id="2" precision="UNSPECIFIED">{dims}</port></output></layer>
+        <layer id="3" name="3" type="Result" version="opset1"><input><port id="0">{dims}</port></input></layer>
+        </layers><edges><edge from-layer="0" from-port="0" to-layer="2" to-port="0"/>
+        <edge from-layer="1" from-port="0" to-layer="2" to-port="1"/>
+        <edge from-layer="2" from-port="2" to-layer="3" to-port="0"/></edges></net>"""
+    return core().read_model(xml.encode())
