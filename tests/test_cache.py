@@ -39,6 +39,12 @@ print(session.cache_hit, session.eval({TOKENS}).tobytes().hex())
     assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["True", cold.hex()]
 
 
+def test_only_a_static_model_is_converted_again_for_another_context(model, mode):
+    sessions = [ov_frontend.load(model, mode=mode, n_ctx=n_ctx) for n_ctx in (64, 128, None)]
+    assert [session.n_ctx for session in sessions] == [64, 128, 512]
+    assert [session.cache_hit for session in sessions] == [False, mode != "static", mode != "static"]
+
+
 def test_a_second_start_reports_a_hit(chat_model, mode):
     notes = [command("run", chat_model, "-p", "hi", "-n", 1, "--mode", mode).stderr for _ in range(2)]
     assert "cache miss" in notes[0] and "cache hit" in notes[1]

@@ -3,14 +3,16 @@
 import importlib.metadata
 import sys
 from collections import Counter
+from functools import partial
 
 import numpy as np
 import pytest
 
+import llama_reference
 import ov_frontend
 import tiny
 from harness import exported, op_counts, stepwise
-from llama_reference import Context, Llama
+from llama_reference import Context
 from ov_frontend import FrontendError
 from ov_frontend.capture.fitting import SizeFitter
 from ov_frontend.cgraph import N_KV, N_TOKENS
@@ -20,6 +22,7 @@ from test_fusion import session_nodes
 from test_models import long_rope
 
 TOKENS = tiny.tokens(20)
+Llama = partial(llama_reference.Llama, needs_flash=True)
 
 
 def row_errors(actual, expected):

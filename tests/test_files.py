@@ -21,9 +21,9 @@ def logits(path):
     return ov_frontend.load(path, exact=True).eval(TOKENS, all_logits=True)
 
 
-def refusal(path):
+def refusal(path, **options):
     with pytest.raises(FrontendError) as error:
-        ov_frontend.convert(path)
+        ov_frontend.convert(path, **options)
     assert "\n" not in str(error.value)
     return str(error.value)
 
@@ -113,7 +113,6 @@ def test_a_missing_key_has_llama_cpps_default_or_is_named(write, key):
         ({"rope.freq_base": float("nan")}, "llama.rope.freq_base must be"),
         ({"rope.scaling.type": "dynamic"}, "'dynamic'"),
         ({"rope.dimension_count": 64}, "at most 32"),
-        ({"expert_group_count": 4}, "groups of experts"),
         ({"attention.causal": False}, "non-causal"),
     ],
 )
@@ -187,5 +186,7 @@ def test_all_that_is_unsupported_is_named_at_once_and_info_still_works(write):
     path = with_type(with_type(write(Model("newnet")), "blk.0.attn_q.weight", 200), "blk.1.ffn_up.weight", 137)
     info = command("info", path)
     assert info.exit_code == 0
-    for text in (refusal(path), info.stdout):
-        assert all(cause in text for cause in ("'newnet'", "type 200", "type 137"))
+    assert all(cause in info.stdout for cause in ("type 200", "type 137"))
+    assert all(cause in refusal(path, source="builtin") for cause in ("'newnet'", "type 200", "type 137"))
+    assert "newnet" in refusal(write(Model("newnet")))
+    assert "groups of experts" in refusal(write(Model("llama").set({"expert_group_count": 4})), source="builtin")

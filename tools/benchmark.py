@@ -3,6 +3,7 @@
 Each figure is the median over the rounds. A ratio above 1 means that ov-frontend is ahead.
 """
 
+import compileall
 import json
 import os
 import statistics
@@ -26,7 +27,7 @@ ROWS = {  # label, and whether more is better
     "start": ("start to first token, s", False),
     "cold start": ("  with an empty cache", False),
     "memory": ("peak memory, MB", False),
-    "cold memory": ("  with an empty cache", False),
+    "cold memory": ("  to convert and start", False),
 }
 
 
@@ -74,18 +75,39 @@ def print_table(rounds: dict[str, list[dict[str, float]]]) -> None:
 @click.option("-t", "threads", default=psutil.cpu_count(logical=False), show_default=True, help="Threads.")
 @click.option("--rounds", "n_rounds", default=3, show_default=True)
 @click.option("--genai-python", type=Path, help="A Python that has openvino-genai. By default one is set up.")
-def main(model: str, n_prompt: int, n_decode: int, threads: int, n_rounds: int, genai_python: Path | None) -> None:
-    arguments = [str(locate(model)), str(n_prompt), str(n_decode), str(threads)]
+@click.option("--no-genai", is_flag=True, help="For a model that it cannot load.")
+@click.option("-o", "options", multiple=True, metavar="OPTION=VALUE", help="For `load`, such as mode=static.")
+def main(
+    model: str,
+    n_prompt: int,
+    n_decode: int,
+    threads: int,
+    n_rounds: int,
+    genai_python: Path | None,
+    no_genai: bool,
+    options: list[str],
+) -> None:
+    def arguments(engine: str, n_tokens: int = n_prompt) -> list[str]:
+        return [
+            engine,
+            str(locate(model)),
+            str(n_tokens),
+            str(n_decode),
+            str(threads),
+            *(options if engine == "ours" else ()),
+        ]
+
+    compileall.compile_dir(Path(__file__).parents[1] / "ov_frontend", quiet=1)  # as installing it would
     here = Path(sys.executable)
-    peers = {"genai": genai_python or genai_environment(), "llama.cpp": here}
+    peers = ({} if no_genai else {"genai": genai_python or genai_environment()}) | {"llama.cpp": here}
     rounds: dict[str, list[dict[str, float]]] = {name: [] for name in ("ours", *peers)}
     for _ in range(n_rounds):
         with tempfile.TemporaryDirectory() as folder:
             cache = {"XDG_CACHE_HOME": folder, "WIN_PD_OVERRIDE_LOCAL_APPDATA": folder}
-            cold, warm = (measure(here, ["ours", *arguments], cache) for _ in range(2))
+            cold, warm = (measure(here, arguments("ours", n_tokens), cache) for n_tokens in (0, n_prompt))
         rounds["ours"].append(warm | {f"cold {key}": value for key, value in cold.items()})
         for name, python in peers.items():
-            rounds[name].append(measure(python, [name, *arguments], {}))
+            rounds[name].append(measure(python, arguments(name), {}))
     print_table(rounds)
 
 

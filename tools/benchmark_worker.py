@@ -1,7 +1,7 @@
 """One engine's part in benchmark.py. It also runs in GenAI's environment, so it imports nothing of ours.
 
-Usage: benchmark_worker.py ENGINE MODEL N_PROMPT N_DECODE THREADS
-Prints a line at the first token, and at the end a line of JSON.
+Usage: benchmark_worker.py ENGINE MODEL N_PROMPT N_DECODE THREADS [OPTION=VALUE ...]
+An N_PROMPT of 0 only starts. Prints a line at the first token, and at the end a line of JSON.
 """
 
 import json
@@ -17,10 +17,10 @@ OPENING = "Once upon a time there was"
 Generate = Callable[[list[int], int], Iterator[float]]
 
 
-def ours(path: str, threads: int, n_ctx: int) -> Generate:
+def ours(path: str, threads: int, n_ctx: int, **options: str) -> Generate:
     import ov_frontend
 
-    session = ov_frontend.load(path, threads=threads, n_ctx=n_ctx)
+    session = ov_frontend.load(path, threads=threads, n_ctx=n_ctx, **options)
     list(session.generate(OPENING, raw=True, max_tokens=1))
 
     def generate(tokens: list[int], count: int) -> Iterator[float]:
@@ -84,16 +84,18 @@ def peak_bytes() -> int:
 
 def main() -> None:
     engine, path = sys.argv[1:3]
-    n_prompt, n_decode, threads = map(int, sys.argv[3:])
-    generate = {"ours": ours, "genai": genai, "llama.cpp": llama_cpp}[engine](
-        path, threads, max(4096, n_prompt + n_decode)
-    )
+    n_prompt, n_decode, threads = map(int, sys.argv[3:6])
+    options = dict(option.split("=") for option in sys.argv[6:])
+    n_ctx = max(1024 if options.get("mode") == "static" else 4096, n_prompt + n_decode)
+    generate = {"ours": ours, "genai": genai, "llama.cpp": llama_cpp}[engine](path, threads, n_ctx, **options)
     print("first token", flush=True)
-    for _ in range(2):  # the first run prepares kernels; the prompts differ so that no prefix is reused
-        tokens = [random.randrange(256) for _ in range(n_prompt)]
+    speeds = {}
+    # The first run prepares kernels. The prompts differ, so that no prefix is reused.
+    for n_tokens, n_steps in ((min(n_prompt, 512), 4), (n_prompt, n_decode)) if n_prompt else ():
+        tokens = [random.randrange(256) for _ in range(n_tokens)]
         start = time.perf_counter()
-        times = list(generate(tokens, n_decode + 1))
-    speeds = {"prefill": n_prompt / (times[0] - start), "decode": n_decode / (times[-1] - times[0])}
+        times = list(generate(tokens, n_steps + 1))
+        speeds = {"prefill": n_tokens / (times[0] - start), "decode": n_steps / (times[-1] - times[0])}
     print(json.dumps(speeds | {"memory": peak_bytes() / 1e6}))
 
 

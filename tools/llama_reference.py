@@ -25,7 +25,9 @@ def quantise(source: Path, target: Path, kind: str) -> Path:
 
 
 class Llama:
-    def __init__(self, path: Path, vocabulary_only: bool = False) -> None:
+    def __init__(self, path: Path, vocabulary_only: bool = False, needs_flash: bool = False) -> None:
+        """Flash attention is less exact, but some sparse models are dense without it."""
+        self.needs_flash = needs_flash
         params = lib.llama_model_default_params()
         params.vocab_only, params.n_gpu_layers = vocabulary_only, 0
         self._free = lib.llama_model_free
@@ -58,7 +60,7 @@ class Llama:
 
 
 class Context:
-    """`exact` uses an f32 cache instead of the default."""
+    """`exact` uses an f32 cache and plain attention instead of the defaults."""
 
     def __init__(self, model: Llama, n_ctx: int, exact: bool = True, n_sequences: int = 1) -> None:
         params = lib.llama_context_default_params()
@@ -67,7 +69,9 @@ class Context:
         params.n_threads = params.n_threads_batch = min(8, os.cpu_count() or 1)
         if exact:
             params.type_k = params.type_v = lib.GGML_TYPE_F32
-            params.flash_attn_type = lib.LLAMA_FLASH_ATTN_TYPE_ENABLED  # some sparse models are dense without it
+            params.flash_attn_type = (
+                lib.LLAMA_FLASH_ATTN_TYPE_ENABLED if model.needs_flash else lib.LLAMA_FLASH_ATTN_TYPE_DISABLED
+            )
         self._model, self._free = model, lib.llama_free
         self._context = lib.llama_init_from_model(model._model, params)
         self._lengths: Counter[int] = Counter()

@@ -14,6 +14,7 @@ from divergence import all_logits, divergence, passages
 from llama_reference import Llama, quantise
 from ov_frontend import Session
 from ov_frontend.conversion import Conversion
+from ov_frontend.devices import weight_plan
 from ov_frontend.devices.compiler import Compiler
 from ov_frontend.hub import locate
 from ov_frontend.options import Options
@@ -34,7 +35,10 @@ def session_on_cpu(path: Path, device: str, compact: bool) -> Session:
 @click.option("--compact", is_flag=True, help="Measure the lossy 4-bit layout, which has no bound.")
 @click.option("--quant", "kinds", multiple=True, default=["Q8_0", "Q4_K_M", "Q4_0"], show_default=True)
 @click.option("--passages", "n_passages", default=4, show_default=True, help=f"Of {PASSAGE} tokens each.")
-def main(model: str, devices: list[str], compact: bool, kinds: list[str], n_passages: int) -> None:
+@click.option("--rotate-small", is_flag=True, help="Give a small model the integer products that a large one gets.")
+def main(model: str, devices: list[str], compact: bool, kinds: list[str], n_passages: int, rotate_small: bool) -> None:
+    if rotate_small:
+        weight_plan.MIN_ROTATED = 1
     source, holds = locate(model), True
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         # In f32, because llama.cpp rounds activations to the type of a 16-bit weight.

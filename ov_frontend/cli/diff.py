@@ -11,7 +11,6 @@ import click
 
 from ov_frontend.errors import FrontendError
 from ov_frontend.options import Options
-from ov_frontend.storage import staged
 
 from .common import model_options, note
 
@@ -51,6 +50,7 @@ def diff(
     from ov_frontend.devices.discovery import require_device
     from ov_frontend.dumps.reading import GraphDump
     from ov_frontend.dumps.writing import graph_to_json
+    from ov_frontend.storage import staged
 
     reference_name = options.pop("reference_name")
     options["prefill_chunk"] = options["prefill_chunk"] or CHUNK

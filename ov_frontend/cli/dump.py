@@ -6,7 +6,6 @@ from typing import Any
 import click
 
 from ov_frontend.options import Options
-from ov_frontend.storage import staged
 
 from .common import model_options, multimodal_option
 
@@ -36,6 +35,7 @@ def dump(model: str, output: Path | None, format: str, of_openvino: bool, random
     from ov_frontend.conversion import origin_of
     from ov_frontend.debug.dump import Dumper
     from ov_frontend.debug.listing import Filter
+    from ov_frontend.storage import staged
 
     if random_weights and (format != "json" or of_openvino):
         raise click.UsageError("--random-weights is for the cgraph with --format json")

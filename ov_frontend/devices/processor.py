@@ -22,7 +22,7 @@ def wants_rotated_matrices() -> bool:
     codes = np.tile(np.array(pairs, np.int8), (1, BLOCK // 2))
     sums = codes.sum(axis=1, dtype=np.float32)
     x = opset.parameter([1, 1, BLOCK], ov.Type.f32)
-    product = RotatedMatrix(ov.Tensor(codes), ov.Tensor(np.ones_like(sums)), ov.Tensor(sums)).product(x)
+    product = RotatedMatrix(codes, np.ones_like(sums), sums).product(x)
     compiled = core().compile_model(ov.Model([product], [x]), "CPU", compile_properties("CPU", exact=False))
     is_right = np.isclose(compiled(rotated(np.ones((1, BLOCK), np.float32))[None])[0].reshape(-1), sums, atol=0.1)
     return bool(is_right[1:].all() and not is_right[0])

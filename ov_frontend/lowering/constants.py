@@ -123,6 +123,11 @@ class Weights:
             ne: list[Any] = [leaf.ne[0], sum(weight.ne[1] for weight in stack), leaf.ne[2]]
             name = "+".join(weight.name for weight in stack)
             leaf = self.stacked[stack] = ops.weight(name, "F32", ne, np.empty(0))  # its values are only here
+        if first.is_rotated:
+            arrays = zip(*(part.arrays for part in parts), strict=True)
+            codes, scales, row_sums = (np.concatenate(some) if len(some) > 1 else some[0] for some in arrays)
+            self.rotated[leaf] = RotatedMatrix(codes.view(np.int8), scales, row_sums)
+            return
         shape, n_matrices = _shape(leaf), math.prod(_shape(leaf)[:-2])
         if first.n_groups > 1:
             shape = [*shape[:-1], first.n_groups, shape[-1] // first.n_groups]
@@ -130,8 +135,6 @@ class Weights:
             _joined([part.arrays[index] for part in parts], type, [*shape[:-1], 1] if index else shape, n_matrices)
             for index, type in enumerate(first.types)
         ]
-        if first.is_rotated:
-            self.rotated[leaf] = RotatedMatrix(*self._stored.pop(leaf))
 
 
 def _data(leaf: Tensor) -> NDArray[np.uint8]:

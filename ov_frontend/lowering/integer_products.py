@@ -2,7 +2,12 @@
 
 from dataclasses import dataclass
 from functools import cache
+from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
+from ov_frontend.weights.blocks import Floats
 from ov_frontend.weights.rotation import BLOCK, HADAMARD, INPUT_PEAK
 from ov_translators.toolkit import Value, core, opset, ov
 from ov_translators.values import as_value, converted, fixed, floats, integers, length, permuted, rank, reshaped, sizes
@@ -12,24 +17,27 @@ _POINTWISE = 'strides="1,1" dilations="1,1" pads_begin="0,0" pads_end="0,0"'
 
 @dataclass(frozen=True)
 class RotatedMatrix:
-    codes: ov.Tensor  # i8
-    scales: ov.Tensor
-    row_sums: ov.Tensor  # of the codes
+    codes: NDArray[np.int8]
+    scales: Floats
+    row_sums: Floats  # of the codes
 
     def product(self, x: Value) -> Value:
         """As MUL_MAT. Each token is rounded by its own peak, so tokens do not affect each other."""
         n_rows, width = self.codes.shape
         tokens = reshaped(_rotated(x), 1, -1, 1, width)
-        peaks = opset.reduce_max(opset.absolute(tokens), integers([3]), keep_dims=True)
+        magnitudes = opset.minimum(
+            opset.absolute(tokens), floats(np.inf)
+        )  # a NaN, which a peak would drop, becomes infinite
+        peaks = opset.reduce_max(magnitudes, integers([3]), keep_dims=True)
         steps = opset.multiply(
             tokens, opset.divide(floats(INPUT_PEAK), peaks)
         )  # whatever 0/0 gives, a peak of 0 undoes
         shifted = _mixed("Add", steps, floats([[[[INPUT_PEAK]]]]), "u8")
         sums = _mixed("Convolution", permuted(shifted, 0, 3, 1, 2), _constant(self.codes, n_rows, width, 1, 1), "f32")
-        sums = opset.add(sums, floats(-INPUT_PEAK * self.row_sums.data.reshape(1, -1, 1, 1)))
+        sums = opset.add(sums, floats(-INPUT_PEAK * self.row_sums.reshape(1, -1, 1, 1)))
         by_token = reshaped(permuted(sums, 2, 1, 0, 3), 1, -1, n_rows)  # of all orders, this one is a plain copy
         scaled = opset.multiply(by_token, reshaped(peaks, 1, -1, 1))
-        return _shaped_like(opset.multiply(scaled, floats(self.scales.data.reshape(1, 1, -1) / INPUT_PEAK)), x)
+        return _shaped_like(opset.multiply(scaled, floats(self.scales.reshape(1, 1, -1) / INPUT_PEAK)), x)
 
     def rows(self, indices: Value) -> Value:
         """As GET_ROWS."""
@@ -39,8 +47,8 @@ class RotatedMatrix:
         return _shaped_like(reshaped(_rotated(opset.multiply(codes, scales)), 1, -1, width), codes)
 
 
-def _constant(tensor: ov.Tensor, *shape: int) -> Value:
-    return as_value(ov.op.Constant(tensor.data.reshape(shape), shared_memory=True))
+def _constant(array: NDArray[Any], *shape: int) -> Value:
+    return as_value(ov.op.Constant(array.reshape(shape), shared_memory=True))
 
 
 def _rotated(x: Value) -> Value:

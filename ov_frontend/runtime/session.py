@@ -40,7 +40,7 @@ class Session:
         background = ThreadPoolExecutor(1)
         self._tokenizer = background.submit(lambda: Tokenizer(Vocabulary.read(program.metadata)))
         background.shutdown(wait=False)
-        runner = start_runner(program, compiler, n_ctx, batch or DEFAULT_BATCH)
+        runner = start_runner(program, compiler, n_ctx, batch)
         self._sequences = Sequences(runner, program.interface, n_ctx)
 
     @property
@@ -141,8 +141,10 @@ class Session:
         return self._template.encode([{"role": "user", "content": prompt}])
 
 
-def start_runner(program: Program, compiler: Compiler, n_ctx: int, batch: int) -> Runner:
+def start_runner(program: Program, compiler: Compiler, n_ctx: int, batch: int | None) -> Runner:
     interface = program.interface
+    # A smaller batch is as fast and takes less memory, but leaves more remainders of awkward sizes.
+    batch = batch or (DEFAULT_BATCH // 2 if program.is_mostly_rotated and interface.is_causal else DEFAULT_BATCH)
     batch = min(batch, interface.max_batch or batch)
     awkward = AWKWARD_ON_CPU if compiler.kind == "CPU" and not program.is_mostly_rotated else range(0)
     if interface.mode is Mode.STATEFUL and interface.is_pageable and compiler.kind == "CPU":

@@ -36,6 +36,7 @@ class BlockType:
     bits: int  # the narrowest of 4 and 8 that holds the codes
     has_mins: bool  # if so the codes are unsigned
     _unpack: Callable[[Bytes], Unpacked]
+    _finds_codes_slowly: bool = False
 
     @property
     def bits_per_weight(self) -> float:
@@ -46,6 +47,9 @@ class BlockType:
     @property
     def _block_size(self) -> tuple[int, int]:
         return gguf.GGML_QUANT_SIZES[gguf.GGMLQuantizationType[self.name]]
+
+    def values(self, data: Bytes) -> Floats:
+        return to_floats(self.name, data) if self._finds_codes_slowly else self.unpack(data).values()
 
     def unpack(self, data: Bytes) -> Groups:
         codes, scales, mins = self._unpack(data.reshape(-1, self._block_size[1]))
@@ -118,7 +122,7 @@ def _from_levels(name: str, group: int, levels: Sequence[int]) -> BlockType:
             raise ValueError(f"{name} values lie between the type's levels")
         return codes, scales, None
 
-    return BlockType(name, group, 4 if max(levels) < 8 else 8, False, unpack)
+    return BlockType(name, group, 4 if max(levels) < 8 else 8, False, unpack, True)
 
 
 _IQ1 = (1, 7, 9)

@@ -53,9 +53,10 @@ def _pack_as(layout: Layout, source: BlockType, rows: Bytes, row_length: int) ->
     def convert(start: int) -> tuple[float, float]:
         part = slice(start, start + step)
         with np.errstate(all="ignore"):
-            groups, squares = source.unpack(rows[part]), (0.0, 0.0)
-            if not layout.holds(source):
-                groups, squares = _requantise(groups.values().reshape(-1, row_length // n_groups), layout)
+            if layout.holds(source):
+                groups, squares = source.unpack(rows[part]), (0.0, 0.0)
+            else:
+                groups, squares = _requantise(source.values(rows[part]).reshape(-1, row_length // n_groups), layout)
             if zero_points is not None:
                 groups, points = _mins_as_zero_points(groups)
                 zero_points[part] = points.reshape(-1, n_groups)

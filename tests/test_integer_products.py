@@ -1,0 +1,92 @@
+"""Rotated 8-bit matrices, which a session on a CPU without VNNI gets."""
+
+import gguf
+import numpy as np
+import pytest
+
+import ggml_reference
+import ov_frontend
+import tiny
+from harness import command, compile_exactly, op_counts, stepwise
+from llama_reference import Llama
+from ov_frontend import FrontendError
+from ov_frontend.devices import target, weight_plan
+from ov_frontend.lowering.integer_products import RotatedMatrix
+from ov_frontend.options import MODES
+from ov_frontend.weights import layouts
+from ov_frontend.weights.blocks import BLOCK_TYPES
+from ov_frontend.weights.packing import pack
+from ov_frontend.weights.rotation import HADAMARD, rotated
+from ov_translators.toolkit import opset, ov
+from test_fusion import session_nodes
+
+TOKENS = tiny.tokens(40)
+
+
+@pytest.fixture(autouse=True)
+def on_any_processor_and_size(monkeypatch):
+    monkeypatch.setattr(weight_plan, "MIN_ROTATED", 1)
+    monkeypatch.setattr(target, "wants_rotated_matrices", lambda: True)
+
+
+def product_error(weights, x):
+    type = gguf.GGMLQuantizationType.Q8_0
+    data = ggml_reference.quantise(weights.astype(np.float32), type)
+    packed = pack(BLOCK_TYPES["Q8_0"], data, weights.shape[1], layouts.rotated(BLOCK_TYPES["Q8_0"])[:1])
+    port = opset.parameter([-1, -1, weights.shape[1]], ov.Type.f32)
+    product = RotatedMatrix(packed.codes.view(np.int8), packed.scales, packed.row_sums).product(port)
+    actual = compile_exactly(ov.Model([product], [port]))(x.astype(np.float32))[0]
+    expected = x @ gguf.dequantize(data, type).T
+    return np.linalg.norm(actual - expected, axis=-1) / np.maximum(np.linalg.norm(expected, axis=-1), 1e-30)
+
+
+def test_the_worst_weights_and_inputs_do_not_saturate():
+    peaks = np.float32([[1, 1], [-1, -1], [1, -1], [1, 0.4]])
+    assert product_error(rotated(np.tile(peaks, (1, 512))), rotated(np.ones((1, 1024), np.float32))[None]) < 0.01
+
+
+def test_outliers_empty_rows_and_tokens_of_any_size():
+    random = np.random.default_rng(0)
+    weights, x = random.standard_normal((48, 256)), random.standard_normal((2, 5, 256))
+    weights[3], x[0, 0], x[0, 1], x[0, 2], x[1, :, 7] = 0, 0, 1e-12 * x[0, 1], 1e12 * x[0, 2], 300
+    assert product_error(weights, x).max() < 0.02
+
+
+def test_the_rotation_is_its_own_inverse():
+    assert np.array_equal(HADAMARD @ HADAMARD, np.eye(len(HADAMARD)))
+
+
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("architecture", ["llama", "gemma3", "qwen3moe", "qwen35", "gpt2"])
+def test_a_model_stays_near_llama_cpp_on_the_same_values(write, architecture, mode):
+    model = tiny.from_spec("gpt2") if architecture == "gpt2" else tiny.Model(architecture, tied=architecture != "llama")
+    model.quantise("Q4_0")
+    session = ov_frontend.load(write(model), mode=mode, n_ctx=64, prefill_chunk=16)
+    model.tensors = {name: gguf.dequantize(*x) if isinstance(x, tuple) else x for name, x in model.tensors.items()}
+    expected = Llama(write(model)).logits(TOKENS)
+    errors = ((stepwise(session, TOKENS, 30) - expected) ** 2).mean(-1) / (expected**2).mean(-1)
+    assert 1e-5 < np.median(errors) < 5e-3
+
+
+def test_sequences_in_one_batch_do_not_affect_each_other(write):
+    session = ov_frontend.load(write(tiny.Model("llama").quantise("Q4_0")), mode="stateless")
+    together = session.eval_batch({1: TOKENS[:9], 2: TOKENS[9:18]})
+    assert tiny.error(together[2], session.eval(TOKENS[9:18])) < 1e-4
+
+
+@pytest.mark.parametrize(("type", "options", "count"), [("Q4_0", {}, 9), ("Q8_0", {}, 2), ("Q4_0", {"exact": True}, 0)])
+def test_which_matrices_are_rotated(write, type, options, count):
+    path = write(tiny.Model("llama").quantise(type))
+    assert session_nodes(ov_frontend.load(path, **options))[0]["Convolution"] == count
+    assert op_counts(ov_frontend.convert(path))["Convolution"] == 0
+
+
+def test_rounding_to_integers_does_not_hide_nan(write):
+    model = tiny.Model("llama").quantise("Q4_0")
+    model.tensors["blk.1.ffn_norm.weight"][5] = np.nan
+    with pytest.raises(FrontendError, match="NaN"):
+        ov_frontend.load(write(model)).eval(TOKENS)
+
+
+def test_diff_allows_for_the_rounding(write):
+    assert command("diff", write(tiny.Model("qwen3").quantise("Q4_0"))).exit_code == 0
