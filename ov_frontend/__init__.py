@@ -6,18 +6,37 @@ from typing import TYPE_CHECKING, Any
 from .errors import FrontendError
 
 if TYPE_CHECKING:
-    from .api import convert, load
+    from .api import convert, load, load_embedder, load_transcriber
     from .pieces import translate, why_unsupported
+    from .runtime.embedder import Embedder
     from .runtime.generation import Generation
     from .runtime.session import Session
+    from .speech.transcriber import Transcriber
     from .text.tokenizer import Tokenizer
 
-__all__ = ["FrontendError", "Generation", "Session", "Tokenizer", "convert", "load", "translate", "why_unsupported"]
+__all__ = [
+    "Embedder",
+    "FrontendError",
+    "Generation",
+    "Session",
+    "Tokenizer",
+    "Transcriber",
+    "convert",
+    "load",
+    "load_embedder",
+    "load_transcriber",
+    "translate",
+    "why_unsupported",
+]
 
 # Imported on first use, so that the command's help answers at once.
 _MODULES = {
     "convert": ".api",
     "load": ".api",
+    "load_embedder": ".api",
+    "load_transcriber": ".api",
+    "Embedder": ".runtime.embedder",
+    "Transcriber": ".speech.transcriber",
     "translate": ".pieces",
     "why_unsupported": ".pieces",
     "Generation": ".runtime.generation",

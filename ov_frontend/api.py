@@ -3,7 +3,7 @@
 import os
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from ov_translators.toolkit import ov
 
@@ -13,19 +13,24 @@ from .devices.compiler import Compiler
 from .devices.discovery import device_kind, require_device
 from .dumps.reading import GraphDump, is_dump, read_dump
 from .errors import FrontendError
-from .export.manifest import MANIFEST, Manifest
+from .export.manifest import ENCODER_FOLDER, MANIFEST, Manifest
 from .export.reader import Export
 from .hub import locate
 from .lowering.interface import DYNAMIC_GRAPH, Mode
 from .lowering.program import Program
 from .options import FORMATS, Adapters, Options, as_adapters
+from .runtime.embedder import Embedder
+from .runtime.loaded import Loaded
 from .runtime.session import Session
+from .speech.transcriber import Transcriber
+from .tasks import Task
 from .weights.gguf_file import GgufFile
 
 ModelName: TypeAlias = str | os.PathLike[str]
+Opened: TypeAlias = GgufFile | GraphDump | Export
 
 
-def open_model(model: ModelName) -> GgufFile | GraphDump | Export:
+def open_model(model: ModelName) -> Opened:
     path = Path(model)
     if (path / MANIFEST).is_file():
         return Export(path)
@@ -61,21 +66,66 @@ def load(
     """Load a GGUF file, an exported folder or a Hugging Face model onto a device."""
     adapters = as_adapters(lora), as_adapters(control_vectors), control_vector_layers
     options = Options(device, mode, source, n_ctx, prefill_chunk, exact, compact, multimodal, *adapters)
+    session = _session(open_for(options, path), options, threads)
+    if draft is not None:
+        session.use_draft(load(draft, device, session.mode, n_ctx=session.n_ctx, threads=threads))
+    return session
+
+
+def load_embedder(path: ModelName, *, threads: int | None = None, **options: Any) -> Embedder:
+    """Load a model of the BERT family. The options are those of `load`."""
+    chosen = Options(**options)
+    return _embedder(open_for(chosen, path), chosen, threads)
+
+
+def load_transcriber(path: ModelName, *, threads: int | None = None, **options: Any) -> Transcriber:
+    """Load a Whisper model. The options are those of `load`."""
+    chosen = Options(**options)
+    return _transcriber(open_for(chosen, path), chosen, threads)
+
+
+def load_any(path: ModelName, *, threads: int | None = None, **options: Any) -> Loaded:
+    """As whichever of the three the model is."""
+    chosen = Options(**options)
+    opened = open_for(chosen, path)
+    loaders = {Task.GENERATE: _session, Task.EMBED: _embedder, Task.TRANSCRIBE: _transcriber}
+    return loaders[Task.of(opened.metadata)](opened, chosen, threads)
+
+
+def open_for(options: Options, model: ModelName) -> Opened:
+    require_device(options.device)  # before a download
+    return open_model(model)
+
+
+def _session(opened: Opened, options: Options, threads: int | None) -> Session:
+    Task.GENERATE.require(opened.metadata)
+    return Session(*_prepare(opened, options, threads), options.prefill_chunk)
+
+
+def _embedder(opened: Opened, options: Options, threads: int | None) -> Embedder:
+    Task.EMBED.require(opened.metadata)
+    return Embedder(*_prepare(opened, options, threads))
+
+
+def _transcriber(opened: Opened, options: Options, threads: int | None) -> Transcriber:
+    Task.TRANSCRIBE.require(opened.metadata)
+    encoder = Export(opened.folder / ENCODER_FOLDER) if isinstance(opened, Export) else opened
+    program, compiler, n_rows = _prepare(encoder, options.for_audio_encoder(), threads)
+    return Transcriber(*_prepare(opened, options, threads), Loaded(program, compiler, n_rows, n_rows))
+
+
+def _prepare(opened: Opened, options: Options, threads: int | None) -> tuple[Program, Compiler, int]:
+    """With the size of the context."""
     if threads is not None and threads < 1:
         raise FrontendError(f"threads must be 1 or more, not {threads}")
-    require_device(options.device)
-    opened = open_model(path)
     program: Program
+    exact = options.exact
     if isinstance(opened, Export):
         opened.check_options(options)
         program, exact = opened, exact or (opened.manifest.exact and device_kind(options.device) != "NPU")
     else:
         program = cached_program(opened, options)
-    compiler = Compiler.create(program, options.device, exact, threads)
-    session = Session(program, compiler, n_ctx or program.interface.n_ctx, prefill_chunk)
-    if draft is not None:
-        session.use_draft(load(draft, device, session.mode, n_ctx=session.n_ctx, threads=threads))
-    return session
+    return program, Compiler.create(program, options.device, exact, threads), options.n_ctx or program.interface.n_ctx
 
 
 def convert(
@@ -116,4 +166,7 @@ def export_folder(model: ModelName, folder: Path, options: Options, format: str 
             raise FrontendError("an ONNX export is stateless and for the CPU; drop --mode and --device")
         options = replace(options, mode=Mode.STATELESS)
     check_destination(folder)
-    return write_export(Conversion(open_source(model), options), folder, format)
+    source = open_source(model)
+    has_encoder = isinstance(source, GgufFile) and Task.of(source.metadata) is Task.TRANSCRIBE
+    encoder = Conversion(source, options.for_audio_encoder()) if has_encoder else None
+    return write_export(Conversion(source, options), folder, format, encoder)

@@ -66,7 +66,7 @@ def sample_tokens(metadata: Metadata, n_vocab: int) -> list[int]:
     try:
         tokenizer = Tokenizer(Vocabulary.read(metadata))
     except FrontendError:  # such a model is only ever given token ids
-        return [int(token) for token in np.random.default_rng(0).integers(n_vocab, size=_SAMPLE_LENGTH)]
+        return [int(token) for token in np.random.default_rng(0).integers(max(n_vocab, 1), size=_SAMPLE_LENGTH)]
     tokens = tokenizer.with_bos(tokenizer.encode(_SAMPLE_TEXT * 3))
     return [token for token in tokens if token < n_vocab][:_SAMPLE_LENGTH]
 
@@ -95,7 +95,9 @@ class Conversion(Program):
         if mode is Mode.STATIC and self.decoded.states and takes_padding:
             self.decoded = decode(skip_padding(self.decoded.graph))
         chunk = options.prefill_chunk or DEFAULT_CHUNK
-        self.interface = describe(self.decoded, mode, origin.n_ctx, chunk, takes_padding, origin.max_batch)
+        self.interface = describe(
+            self.decoded, mode, origin.n_ctx, chunk, takes_padding, origin.max_batch, origin.encoder_lengths
+        )
         self._plan = plan_weights(self.decoded, self.target)
         self.is_mostly_rotated = rotated_share(self._plan) > _MOSTLY
         self._adaptation = options.lora, options.control_vectors, options.control_vector_layers
@@ -148,6 +150,8 @@ class Conversion(Program):
             _log.info("4-bit weights are %.1f%% (RMS) from the file's, at worst %.1f%%", typical, worst)
         if target.kind == "CPU":
             return Prepared(decode(stack_projections(decoded.graph, weights.stacked)), weights, False)
-        sample = sample_tokens(self.metadata, self.interface.n_vocab)[: self.interface.max_batch]
+        sample = sample_tokens(self.metadata, self.interface.n_vocab)[
+            : self.interface.max_batch or self.interface.n_ctx
+        ]
         guarded = guard(decoded, weights, sample)
         return Prepared(guarded or decoded, weights, guarded is not None)

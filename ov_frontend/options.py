@@ -3,7 +3,7 @@
 import math
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
@@ -58,6 +58,10 @@ class Options:
     lora: tuple[Adapter, ...] = ()
     control_vectors: tuple[Adapter, ...] = ()
     control_vector_layers: tuple[int, int] | None = None  # the first and the last
+    audio_encoder: bool = False  # of Whisper, and not its decoder
+
+    def for_audio_encoder(self) -> "Options":
+        return replace(self, audio_encoder=True, n_ctx=None, prefill_chunk=None)
 
     @property
     def adapter_paths(self) -> list[Path]:

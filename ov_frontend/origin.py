@@ -8,9 +8,13 @@ from .capture.request import capture
 from .cgraph import Graph
 from .dumps.reading import GraphDump
 from .errors import FrontendError
+from .models import bert, whisper
 from .options import Options
+from .tasks import Task
 from .weights.gguf_file import GgufFile
 from .weights.metadata import Metadata
+
+_WHISPER_PROMPT = 4  # tokens
 
 
 @dataclass(frozen=True)
@@ -23,11 +27,15 @@ class Origin:
     file: GgufFile | None = None  # of the weights
     paths: tuple[Path, ...] = ()  # of all that the graph depends on
     metadata: Metadata = field(default_factory=lambda: Metadata({}))
+    encoder_lengths: tuple[int, ...] = ()  # of an encoder's static graphs
 
 
 def obtain(source: GgufFile | GraphDump | Graph, options: Options, default_context: int) -> Origin:
+    if options.audio_encoder and not (isinstance(source, GgufFile) and Task.of(source.metadata) is Task.TRANSCRIBE):
+        raise FrontendError("only a Whisper model has an audio encoder")
     if isinstance(source, GgufFile):
-        return _from_file(source, options, default_context)
+        is_generator = Task.of(source.metadata) is Task.GENERATE
+        return (_from_file if is_generator else _with_encoder)(source, options, default_context)
     if options.lora or options.control_vectors or options.multimodal:
         raise FrontendError("adapters and embeddings apply to a GGUF file, not to a finished graph")
     if isinstance(source, Graph):
@@ -48,3 +56,20 @@ def _from_file(file: GgufFile, options: Options, default_context: int) -> Origin
         return Origin(graph, "builtin", n_ctx, not models.depends_on_context(file), None, file, paths, file.metadata)
     graph, max_batch = capture(file, n_ctx, options)
     return Origin(graph, "llama.cpp", n_ctx, False, max_batch, file, paths, file.metadata)
+
+
+def _with_encoder(file: GgufFile, options: Options, default_context: int) -> Origin:
+    if options.adapter_paths or options.multimodal or options.source == "llama.cpp":
+        raise FrontendError("adapters, embeddings as input and graphs from llama.cpp are for models that generate text")
+    models.check_supported(file, by_builder=False)
+    n_ctx = options.n_ctx or min(default_context, models.trained_context(file))
+    lengths: tuple[int, ...] = ()
+    if Task.of(file.metadata) is Task.EMBED:
+        graph, lengths = bert.build(file, n_ctx), tuple({-(-n_ctx // parts): None for parts in (16, 4, 1)})
+    elif options.audio_encoder:
+        n_ctx = file.metadata.integer("whisper.audio.context_length", minimum=1)
+        graph, lengths = whisper.build_encoder(file, n_ctx), (n_ctx,)
+    else:
+        graph = whisper.build_decoder(file, n_ctx)
+    max_batch = None if lengths else _WHISPER_PROMPT
+    return Origin(graph, "builtin", n_ctx, False, max_batch, file, file.paths, file.metadata, lengths)

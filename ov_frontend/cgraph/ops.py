@@ -172,6 +172,10 @@ def glu(function: str, gate: Tensor, up: Tensor | None = None, *, swapped: bool 
     return _new(Op.GLU, (width, *gate.ne[1:]), gate, up, function=function, swapped=swapped)
 
 
+def norm(x: Tensor, eps: float) -> Tensor:
+    return _new(Op.NORM, x.ne, x, eps=eps)
+
+
 def rms_norm(x: Tensor, eps: float) -> Tensor:
     return _new(Op.RMS_NORM, x.ne, x, eps=eps)
 
@@ -184,6 +188,13 @@ def mul_mat(a: Tensor, b: Tensor) -> Tensor:
 def mul_mat_id(experts: Tensor, x: Tensor, ids: Tensor) -> Tensor:
     _require(experts.ne[0] == x.ne[0] and x.ne[2] == ids.ne[1], "the operands do not fit", experts, x, ids)
     return _new(Op.MUL_MAT_ID, (experts.ne[1], *ids.ne[:2]), experts, x, ids)
+
+
+def conv_along_rows(kernel: Tensor, x: Tensor, stride: int) -> Tensor:
+    """CONV_2D on rows alone, padded by half an odd kernel."""
+    ne = divide(x.ne[0], stride)[0], 1, kernel.ne[3], x.ne[3]
+    geometry = {"stride": (stride, 1), "padding": (divide(kernel.ne[0], 2)[0], 0), "dilation": (1, 1)}
+    return _new(Op.CONV_2D, ne, kernel, x, type="F32", **geometry)
 
 
 def rope_cache(positions: Tensor, factors: Tensor | None, head_size: int, **attrs: Any) -> Tensor:

@@ -13,9 +13,11 @@ from .bench import bench
 from .convert import convert
 from .diff import diff
 from .dump import dump
+from .embed import embed
 from .info import devices, info
 from .profile import profile
 from .run import run
+from .transcribe import transcribe
 
 
 class _Commands(click.Group):
@@ -32,7 +34,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[bench, convert, devices, diff, dump, info, profile, run],
+    commands=[bench, convert, devices, diff, dump, embed, info, profile, run, transcribe],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="ov-frontend")

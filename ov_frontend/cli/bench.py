@@ -6,7 +6,9 @@ from typing import Any
 
 import click
 
-from .common import POSITIVE, load_session, model_options, threads_option
+import ov_frontend
+
+from .common import POSITIVE, model_options, threads_option, timed_load
 
 
 @click.command()
@@ -19,7 +21,7 @@ def bench(n_prompt: int, n_gen: int, repetitions: int, **options: Any) -> None:
     """Measure prefill and decode speed on random tokens."""
     import numpy as np
 
-    session = load_session(**options)
+    session = timed_load(ov_frontend.load, **options)
     if n_prompt + n_gen > session.n_ctx:
         raise click.ClickException(
             f"{n_prompt} + {n_gen} tokens do not fit the context of {session.n_ctx}; lower -p or -n, or raise -c"

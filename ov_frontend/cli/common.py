@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 import time
 from collections.abc import Callable
 from functools import wraps
@@ -10,7 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-import ov_frontend
+from ov_frontend.errors import FrontendError
 from ov_frontend.options import (
     DEFAULT_BATCH,
     DEFAULT_CHUNK,
@@ -23,9 +24,10 @@ from ov_frontend.options import (
 )
 
 if TYPE_CHECKING:
-    from ov_frontend import Session
+    from ov_frontend.runtime.loaded import Loaded
 
 Command = TypeVar("Command", bound=Callable[..., Any])
+Model = TypeVar("Model", bound="Loaded")
 
 _CACHE_STATES = {True: "hit", False: "miss", None: "not needed"}
 POSITIVE = click.IntRange(min=1)
@@ -114,11 +116,19 @@ def note(text: str) -> None:
     click.echo(text, err=True)
 
 
-def load_session(model: str, **options: Any) -> Session:
+def read_standard_input() -> str:
+    """Bytes that are not UTF-8 are kept, for the tokenizer to name."""
+    text = sys.stdin.buffer.read().decode("utf-8-sig", errors="surrogateescape")
+    if not text.strip():
+        raise FrontendError("standard input is empty; give the text there or on the command line")
+    return text
+
+
+def timed_load(load: Callable[..., Model], model: str, **options: Any) -> Model:
     start = time.perf_counter()
-    session = ov_frontend.load(model, **options)
+    loaded = load(model, **options)
     note(
-        f"Loaded in {time.perf_counter() - start:.1f} s: {session.device}, {session.mode}, "
-        f"context {session.n_ctx}, compile cache {_CACHE_STATES[session.cache_hit]}"
+        f"Loaded in {time.perf_counter() - start:.1f} s: {loaded.device}, {loaded.mode}, "
+        f"context {loaded.n_ctx}, compile cache {_CACHE_STATES[loaded.cache_hit]}"
     )
-    return session
+    return loaded

@@ -27,6 +27,7 @@ from .common import model_options, multimodal_option
 @click.option("--op", "ops", multiple=True, help="Only this op.")
 @click.option("--name", "names", multiple=True, help="Only names that match this pattern, with * and ?.")
 @click.option("--random-weights", is_flag=True, help="JSON that loads without the model's file.")
+@click.option("--audio-encoder", is_flag=True, help="Whisper's encoder, and not its decoder.")
 @multimodal_option
 @model_options
 def dump(model: str, output: Path | None, format: str, of_openvino: bool, random_weights: bool, **options: Any) -> None:

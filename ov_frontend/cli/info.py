@@ -39,6 +39,7 @@ def info(model: str, all_keys: bool) -> None:
     from ov_frontend.api import open_model
     from ov_frontend.dumps.reading import GraphDump
     from ov_frontend.export.reader import Export
+    from ov_frontend.tasks import Task
 
     file = open_model(model)
     if isinstance(file, GraphDump):
@@ -48,7 +49,8 @@ def info(model: str, all_keys: bool) -> None:
     keys = {label: key.format(values.get("general.architecture")) for label, key in _HEADLINE_KEYS.items()}
     rows = {label: values[key] for label, key in keys.items() if key in values}
     rows |= _describe_export(file.manifest) if isinstance(file, Export) else _describe_gguf(file)
-    _print_rows(rows | _describe_text(file.metadata))
+    task = Task.of(file.metadata)
+    _print_rows(rows | (_describe_text(file.metadata) if task is Task.GENERATE else {"Command": task.value[1]}))
     if all_keys:
         click.echo()
         _print_rows({key: reprlib.Repr().repr(value) for key, value in values.items()})

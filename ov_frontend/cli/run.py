@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+import ov_frontend
 from ov_frontend.errors import FrontendError
 from ov_frontend.options import Sampling
 
-from .common import combined, load_session, model_options, note, speculation_options, threads_option
+from .common import combined, model_options, note, read_standard_input, speculation_options, threads_option, timed_load
 
 if TYPE_CHECKING:
     from ov_frontend import Generation, Session
@@ -54,11 +55,9 @@ def run(prompt: str | None, system_prompt: str | None, n_predict: int, raw: bool
     settings |= {name: options.pop(name) for name in ("stop", "speculate")}
     settings |= {"max_tokens": None if n_predict < 0 else n_predict}
     if prompt is None and not sys.stdin.isatty():
-        prompt = sys.stdin.buffer.read().decode("utf-8-sig", errors="surrogateescape")
-        if not prompt.strip():
-            raise FrontendError("standard input is empty; give a prompt there or with -p")
+        prompt = read_standard_input()
 
-    session = load_session(**options)
+    session = timed_load(ov_frontend.load, **options)
     history = [] if system_prompt is None else [{"role": "system", "content": system_prompt}]
     chat = _Chat(session, settings, history, raw=raw or not (history or session.has_chat_template))
     if prompt is None:

@@ -10,7 +10,7 @@ from ov_frontend.cgraph.tensor import COPY_OPS
 from ov_frontend.conversion import Conversion
 from ov_frontend.decoder.batch import Span, Step
 from ov_frontend.devices.compiler import Compiler
-from ov_frontend.runtime.session import start_runner
+from ov_frontend.runtime.loaded import start_runner
 from ov_translators.toolkit import ov
 
 from .layers import AFTER, find_layers, label

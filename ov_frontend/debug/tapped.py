@@ -11,8 +11,8 @@ from ov_frontend.conversion import Conversion
 from ov_frontend.decoder.batch import Batch, Span, Step
 from ov_frontend.devices.compiler import Compiler
 from ov_frontend.lowering.ports import tap_name
+from ov_frontend.runtime.loaded import start_runner
 from ov_frontend.runtime.runner import Logits, Runner
-from ov_frontend.runtime.session import start_runner
 
 
 class Inference(NamedTuple):

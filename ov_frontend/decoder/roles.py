@@ -124,3 +124,33 @@ class StateCopy(Role):
 
     def fill(self, batch: Batch) -> NDArray[np.int32]:
         return np.arange(self.first, self.first + self.count, dtype=np.int32)
+
+
+@dataclass(frozen=True)
+class CrossCache(Role):
+    """An encoder's keys for one layer, or its values, transposed. They stay as they are for a whole sequence."""
+
+    part: str  # "key" or "value"
+    layer: int
+    n_heads: int
+    n_rows: int
+    head_size: int
+    rank = 4
+    is_per_sequence = False
+
+    @property
+    def name(self) -> str:
+        return f"cross.{self.layer}.{self.part}"
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        matrix = self.n_rows, self.head_size
+        return 1, self.n_heads, *(matrix if self.part == "key" else matrix[::-1])
+
+    def of(self, encoded: NDArray[np.float32]) -> NDArray[np.float32]:
+        """From rows that have each layer's key and then its value."""
+        rows = encoded.reshape(self.n_rows, -1, 2, self.n_heads, self.head_size)[:, self.layer]
+        return (rows[:, 0].transpose(1, 0, 2) if self.part == "key" else rows[:, 1].transpose(1, 2, 0))[None]
+
+    def fill(self, batch: Batch) -> NDArray[np.float32]:
+        return np.zeros(self.shape, np.float32)

@@ -33,6 +33,7 @@ class Compiled:
     model: ov.CompiledModel
     mapped_weights: object  # which the model borrows, if it has any
     _has_run: bool = False
+    _unchanging: dict[str, NDArray[Any] | None] = field(default_factory=dict)
     _inputs: dict[str, tuple[ov.Tensor, NDArray[Any]]] = field(default_factory=dict)
 
     @cached_property
@@ -41,6 +42,9 @@ class Compiled:
 
     def infer(self, inputs: Inputs) -> None:
         for name, values in inputs.items():  # the request's own way to take arrays costs a millisecond
+            if values is self._unchanging.get(name):
+                continue
+            self._unchanging[name] = None if values.flags.writeable else values
             tensor, memory = self._inputs.get(name) or (self.request.get_tensor(name), None)
             if memory is None or memory.shape != values.shape:
                 tensor.shape = ov.Shape(values.shape)

@@ -10,6 +10,7 @@ from ov_frontend.lowering.interface import Interface
 
 MANIFEST = "manifest.json"
 METADATA = "metadata.json"  # the GGUF file's key-value pairs
+ENCODER_FOLDER = "encoder"  # Whisper's, which is an export of its own
 FORMAT_VERSION = 2  # version 1 has fewer roles, and lacks the fields that have defaults
 
 

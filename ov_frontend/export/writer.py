@@ -10,9 +10,10 @@ from ov_frontend.errors import FrontendError
 from ov_frontend.lowering.interface import DYNAMIC_GRAPH, Mode
 from ov_frontend.lowering.ir import IrFiles, write_ir
 from ov_frontend.storage import releasing_pages, staged
+from ov_frontend.tasks import Task
 
 from .genai import write_genai_files
-from .manifest import METADATA, Manifest
+from .manifest import ENCODER_FOLDER, METADATA, Manifest
 from .reader import ONNX_MODEL
 
 
@@ -21,7 +22,7 @@ def check_destination(folder: Path) -> None:
         raise FrontendError(f"{folder} already exists and is not an empty folder; choose another or remove it")
 
 
-def write_export(program: Conversion, folder: Path, format: str) -> Manifest:
+def write_export(program: Conversion, folder: Path, format: str, encoder: Conversion | None = None) -> Manifest:
     """The folder appears whole or not at all."""
     interface, target = program.interface, program.target
     with staged(folder.resolve()) as staging:
@@ -33,7 +34,7 @@ def write_export(program: Conversion, folder: Path, format: str) -> Manifest:
         else:
             write_ir({name: program.model(name) for name in interface.graphs}, staging)
         program.release()
-        if interface.mode is Mode.STATEFUL:
+        if interface.mode is Mode.STATEFUL and Task.of(program.metadata) is Task.GENERATE:
             write_genai_files(program.metadata, staging)
         (staging / METADATA).write_text(json.dumps(program.metadata.values, ensure_ascii=False), encoding="utf-8")
         is_fixed = interface.mode is Mode.STATIC or not program.origin.holds_for_any_context
@@ -48,6 +49,8 @@ def write_export(program: Conversion, folder: Path, format: str) -> Manifest:
             files={path.name: path.stat().st_size for path in sorted(staging.iterdir())},
         )
         manifest.write(staging)
+        if encoder:
+            write_export(encoder, staging / ENCODER_FOLDER, format)
         if folder.exists():
             folder.resolve().rmdir()  # fails if anything has been put there since the check
     return manifest

@@ -10,12 +10,12 @@ import xxhash
 from ov_frontend.errors import FrontendError, last_line
 from ov_frontend.storage import cache_folder, staged
 
-from .selection import select_files
+from .selection import CHECKPOINT_EXTRAS, select_files
 
 
 def download(repository: str, tag: str | None) -> list[Path]:
     # The hub's own cache cannot say which files a name stands for without asking the hub.
-    record = cache_folder("downloads") / xxhash.xxh3_64_hexdigest(f"{repository}:{tag}".encode())
+    record = cache_folder("downloads") / xxhash.xxh3_64_hexdigest(f"{repository}:{tag} {CHECKPOINT_EXTRAS}".encode())
     with suppress(OSError, ValueError):
         files = [Path(name) for name in json.loads(record.read_bytes())]
         if all(file.exists() for file in files):

@@ -11,8 +11,17 @@ PREFERRED_TAGS = ("Q4_K_M", "Q4_0", "Q8_0")
 CONFIG = "config.json"
 
 _COMPANIONS = re.compile(r"(^|[/._-])(mmproj|imatrix)|(^|/)mtp-", re.IGNORECASE)
+_WHISPER_CPP = re.compile(r"ggml-((tiny|base|small|medium|large)[\w.-]*)\.bin")
 _CHECKPOINT_WEIGHTS = re.compile(r"model(-\d+-of-\d+)?\.safetensors")
-_CHECKPOINT_EXTRAS = ("tokenizer.json", "tokenizer.model", "tokenizer_config.json", "chat_template.jinja")
+MODULES, POOLING = "modules.json", "1_Pooling/config.json"  # of Sentence Transformers
+CHECKPOINT_EXTRAS = (
+    "tokenizer.json",
+    "tokenizer.model",
+    "tokenizer_config.json",
+    "chat_template.jinja",
+    MODULES,
+    POOLING,
+)
 
 
 def select_files(where: str, names: Sequence[str], tag: str | None) -> list[str]:
@@ -21,12 +30,14 @@ def select_files(where: str, names: Sequence[str], tag: str | None) -> list[str]
     for name in sorted(names):
         if name.lower().endswith(".gguf") and not _COMPANIONS.search(name):
             models[SHARD_SUFFIX.sub("", name)[: -len(".gguf")]].append(name)
+        elif whisper := _WHISPER_CPP.fullmatch(name):
+            models[whisper[1]].append(name)
     if models:
         return models[_choose(where, list(models), tag)]
     weights = sorted(filter(_CHECKPOINT_WEIGHTS.fullmatch, names))
     if CONFIG not in names or not weights:
         raise FrontendError(f"{where} holds no GGUF file and no safetensors checkpoint; give the model itself")
-    return [CONFIG, *weights, *(name for name in _CHECKPOINT_EXTRAS if name in names)]
+    return [CONFIG, *weights, *(name for name in CHECKPOINT_EXTRAS if name in names)]
 
 
 def has_tag(name: str, tag: str) -> bool:
@@ -37,6 +48,8 @@ def has_tag(name: str, tag: str) -> bool:
 def _choose(where: str, models: list[str], tag: str | None) -> str:
     if tag is None and len(models) == 1:
         return models[0]
+    if tag in models:
+        return str(tag)
     for wanted in [tag.removesuffix(".gguf")] if tag else PREFERRED_TAGS:
         matches = [model for model in models if has_tag(model, wanted)]
         if len(matches) == 1:

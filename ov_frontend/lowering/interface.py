@@ -1,5 +1,6 @@
 """What a runtime must know to drive a set of lowered models."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from enum import StrEnum
 from typing import Any
@@ -37,6 +38,7 @@ class Interface:
     is_batched: bool = False  # whether a stateless model takes several sequences at once
     takes_padding: bool = True  # whether a static graph may be given fewer tokens than it has room for
     max_batch: int | None = None  # tokens in one inference
+    is_encoder: bool = False  # it keeps nothing, and its result is hidden states
 
     def to_data(self) -> dict[str, Any]:
         return asdict(self) | {"roles": list(map(role_to_data, self.roles))}
@@ -53,13 +55,14 @@ class Interface:
             n_states=int(fields["n_states"]),
             is_pageable=bool(fields["is_pageable"]),
             max_batch=fields.get("max_batch"),
-            **{flag: bool(fields[flag]) for flag in ("is_batched", "takes_padding") if flag in fields},
+            **{flag: bool(fields[flag]) for flag in ("is_batched", "takes_padding", "is_encoder") if flag in fields},
         )
 
     @property
     def is_causal(self) -> bool:
         """If not, a batch's tokens see each other, and so it cannot be run in parts."""
-        return all(role.is_causal and not role.is_uniform for role in self.roles if isinstance(role, Mask))
+        masks = [role for role in self.roles if isinstance(role, Mask)]
+        return not self.is_encoder and all(mask.is_causal and not mask.is_uniform for mask in masks)
 
     @property
     def embedding_width(self) -> int | None:
@@ -72,11 +75,19 @@ class Interface:
 
 
 def describe(
-    decoded: Decoded, mode: Mode, n_ctx: int, chunk: int, takes_padding: bool, max_batch: int | None
+    decoded: Decoded,
+    mode: Mode,
+    n_ctx: int,
+    chunk: int,
+    takes_padding: bool,
+    max_batch: int | None,
+    encoder_lengths: Sequence[int],
 ) -> Interface:
     caches = tuple(decoded.caches.values())
     graphs: dict[str, Extent | None] = {DYNAMIC_GRAPH: None}
-    if mode is Mode.STATIC:
+    if mode is Mode.STATIC and encoder_lengths:
+        graphs = {f"encode_{length}": Extent(length, length, length) for length in encoder_lengths}
+    elif mode is Mode.STATIC:
         graphs = dict(_static_graphs(n_ctx, min(chunk, n_ctx, max_batch or chunk), caches, takes_padding))
     return Interface(
         mode=mode,
@@ -90,6 +101,7 @@ def describe(
         is_batched=mode is Mode.STATELESS and decoded.is_batchable,
         takes_padding=takes_padding,
         max_batch=max_batch,
+        is_encoder=bool(encoder_lengths),
     )
 
 

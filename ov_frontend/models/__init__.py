@@ -5,6 +5,7 @@ from collections.abc import Callable
 from ov_frontend.cgraph import Graph, Tensor
 from ov_frontend.errors import FrontendError
 from ov_frontend.options import Options
+from ov_frontend.tasks import Task
 from ov_frontend.weights.blocks import is_readable
 from ov_frontend.weights.gguf_file import GgufFile
 
@@ -40,8 +41,9 @@ def check_supported(file: GgufFile, by_builder: bool) -> None:
         raise FrontendError(f"{name} holds only a vocabulary and no weights; give the whole model")
 
     problems = builder_gaps(file) if by_builder else []
-    if not file.metadata.under(file.architecture).flag("attention.causal", True):
-        problems.append("non-causal attention, as an embedding model has")
+    is_causal = file.metadata.under(file.architecture).flag("attention.causal", True)
+    if not is_causal and Task.of(file.metadata) is Task.GENERATE:
+        problems.append("non-causal attention, in an embedding model other than bert and nomic-bert")
     types = {tensor.type for name, tensor in file.tensors.items() if not is_auxiliary(name)}
     if unknown := sorted(type_name for type_name in types if not is_readable(type_name)):
         problems.append(f"tensors of {', '.join(unknown)}")

@@ -78,7 +78,8 @@ class FedRunner(Runner):
         return {
             role.name: np.concatenate([role.fill(batch) for batch in batches[: None if role.is_per_sequence else 1]])
             for role in self._interface.roles
-        }
+            if role.name not in self.held
+        } | dict(self.held)
 
     def _recall(self, steps: Mapping[int, Step], request: ov.InferRequest) -> Inputs:
         inputs = {}

@@ -25,6 +25,7 @@ class Runner(ABC):
 
     def __init__(self, chunk: int) -> None:
         self.chunk = chunk
+        self.held: States = {}  # inputs that no role fills
 
     def step_size(self, n_remaining: int) -> int:
         """How many tokens to run at once."""

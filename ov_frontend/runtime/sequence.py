@@ -1,7 +1,7 @@
 """Sequences, evaluated incrementally."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from ov_frontend.lowering.interface import Interface
 
 from .history import History
 from .prompts import checked_tokens
-from .runner import Logits, Runner
+from .runner import Logits, Runner, States
 from .snapshots import Snapshots
 
 MAX_SLOTS = 256
@@ -29,6 +29,7 @@ class Sequences:
 
     def __init__(self, runner: Runner, interface: Interface, n_ctx: int) -> None:
         self.n_ctx = n_ctx
+        self.checkpoint: Callable[[], None] | None = None  # called before each inference
         self._runner, self._interface = runner, interface
         self._slots: dict[int, _Slot] = defaultdict(_Slot)
 
@@ -47,6 +48,14 @@ class Sequences:
             raise FrontendError("a stateful model has only slot 0; load it in stateless or static mode for more")
         return self._slots[slot].history
 
+    def hold(self, inputs: States) -> None:
+        """Give these inputs to every inference from now on. The sequences start anew."""
+        for slot in self._slots:
+            self.rewind(slot, 0)
+        for values in inputs.values():
+            values.flags.writeable = False
+        self._runner.held = inputs
+
     def text(self, tokens: Sequence[int] | None, slot: int = 0) -> Span:
         history = self.history(slot)
         return Span.of_text(checked_tokens(tokens, self._interface), history.position_after(len(history)))
@@ -57,6 +66,8 @@ class Sequences:
             self._check_room(max(len(self.history(slot)) + len(span), int(span.planes.max()) + 1))
             if len(span) > self._runner.chunk and not self._interface.is_causal:
                 raise FrontendError(f"{len(span)} tokens that see each other need a prefill chunk of that size (-ub)")
+        if self.checkpoint:  # stopping here keeps the sequence
+            self.checkpoint()
         try:
             for slot, span in spans.items():
                 self._catch_up(slot)
@@ -129,6 +140,8 @@ class Sequences:
                 rows[slot] = [*rows[slot], new] if all_logits else [new]
             pending = {slot: span[size:] if slot in slots else span for slot, span in pending.items()}
             pending = {slot: span for slot, span in pending.items() if len(span)}
+            if pending and self.checkpoint:
+                self.checkpoint()
         return {slot: parts[0] if len(parts) == 1 else np.concatenate(parts) for slot, parts in rows.items()}
 
     def _next_step(self, pending: Mapping[int, Span]) -> tuple[list[int], int]:

@@ -2,51 +2,39 @@
 
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any
 
 from numpy.typing import ArrayLike
 
 from ov_frontend.devices.compiler import Compiler
 from ov_frontend.errors import FrontendError
-from ov_frontend.lowering.interface import DYNAMIC_GRAPH, Mode
 from ov_frontend.lowering.program import Program
-from ov_frontend.lowering.serving import select_outputs
-from ov_frontend.options import DEFAULT_BATCH, Sampling
+from ov_frontend.options import Sampling
 from ov_frontend.text.chat import ChatTemplate, Message
 from ov_frontend.text.tokenizer import Tokenizer
 from ov_frontend.text.vocabulary import Vocabulary
 
 from .drafting import DraftModel, Lookup
-from .fed import FedRunner
 from .generation import Generation
-from .paged import PagedRunner, make_paged
+from .loaded import Loaded
 from .prompts import multimodal_span
-from .runner import AWKWARD_ON_CPU, Logits, Runner
+from .runner import Logits
 from .sampling import Sampler
-from .sequence import Sequences
-from .variables import VariableRunner
 
 
-class Session:
+class Session(Loaded):
     """A model on a device, with a sequence in each slot. Not for use from several threads at once."""
 
     def __init__(self, program: Program, compiler: Compiler, n_ctx: int, batch: int | None) -> None:
-        self.device, self.mode, self.n_ctx = compiler.device, program.interface.mode, n_ctx
         self.n_vocab, self.embedding_width = program.interface.n_vocab, program.interface.embedding_width
-        self._metadata, self._compiler, self._interface = program.metadata, compiler, program.interface
+        self._metadata, self._interface = program.metadata, program.interface
         self._draft: DraftModel | None = None
         # Compiling leaves a core free for building the tokenizer.
         background = ThreadPoolExecutor(1)
         self._tokenizer = background.submit(lambda: Tokenizer(Vocabulary.read(program.metadata)))
         background.shutdown(wait=False)
-        runner = start_runner(program, compiler, n_ctx, batch)
-        self._sequences = Sequences(runner, program.interface, n_ctx)
-
-    @property
-    def cache_hit(self) -> bool | None:
-        """Whether all that was looked for in the compile cache was there. None if nothing was."""
-        return all(self._compiler.cache_hits) if self._compiler.cache_hits else None
+        super().__init__(program, compiler, n_ctx, batch)
 
     @property
     def tokenizer(self) -> Tokenizer:
@@ -139,23 +127,3 @@ class Session:
         if raw or not self.has_chat_template:
             return self.tokenizer.with_bos(self.tokenizer.encode(prompt, parse_special=True))
         return self._template.encode([{"role": "user", "content": prompt}])
-
-
-def start_runner(program: Program, compiler: Compiler, n_ctx: int, batch: int | None) -> Runner:
-    interface = program.interface
-    # A smaller batch is as fast and takes less memory, but leaves more remainders of awkward sizes.
-    batch = batch or (DEFAULT_BATCH // 2 if program.is_mostly_rotated and interface.is_causal else DEFAULT_BATCH)
-    batch = min(batch, interface.max_batch or batch)
-    awkward = AWKWARD_ON_CPU if compiler.kind == "CPU" and not program.is_mostly_rotated else range(0)
-    if interface.mode is Mode.STATEFUL and interface.is_pageable and compiler.kind == "CPU":
-        return PagedRunner(compiler.compile(DYNAMIC_GRAPH, make_paged), interface, batch, awkward, n_ctx)
-    if interface.mode is Mode.STATEFUL:
-        return VariableRunner(compiler.compile(DYNAMIC_GRAPH, select_outputs), interface, batch, awkward)
-
-    compile_graph = cache(compiler.compile)
-    for name, extent in interface.graphs.items():
-        # A pause in the middle of a reply is worse than one at the start, but on a CPU or GPU each
-        # graph that is compiled costs a copy of the weights.
-        if not extent or (extent.n_outputs == 1 and (compiler.kind == "NPU" or name == "prefill")):
-            compile_graph(name)
-    return FedRunner(compile_graph, interface, batch)

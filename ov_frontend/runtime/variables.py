@@ -42,7 +42,7 @@ class VariableRunner(Runner):
             for variable in self._caches:
                 variable.state = ov.Tensor(np.ascontiguousarray(variable.state.data[:, :, : step.n_past]))
         self._n_stored = step.n_past + len(step.span)
-        inputs = self._standard_inputs(step)
+        inputs = {**self._standard_inputs(step), **self.held}
         if unusual := [name for name in self._input_names if name not in inputs]:
             batch = Batch.of(step)
             inputs |= {name: self._roles[name].fill(batch) for name in unusual}

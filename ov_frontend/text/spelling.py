@@ -6,7 +6,8 @@ from enum import Enum, auto
 from gguf.vocab import bytes_to_unicode
 
 SPACE_MARK = "\u2581"  # SentencePiece's space
-_BYTE_OF_CHARACTER = {character: byte for byte, character in bytes_to_unicode().items()}
+_CHARACTER_OF_BYTE = bytes_to_unicode()
+_BYTE_OF_CHARACTER = {character: byte for byte, character in _CHARACTER_OF_BYTE.items()}
 _ESCAPE = re.compile(rb"\\(x[0-9a-f]{2}|.)", re.DOTALL)
 _ESCAPED_SPACES = {b"t": b"\t", b"n": b"\n", b"r": b"\r"}
 
@@ -23,6 +24,10 @@ class Spelling(Enum):
         if self is Spelling.BACKSLASHES:
             return _ESCAPE.sub(_unescape, token.encode())
         return (token.replace(SPACE_MARK, " ") if self is Spelling.SPACE_MARKS else token).encode()
+
+
+def in_byte_level(data: bytes) -> str:
+    return data.decode("latin-1").translate(_CHARACTER_OF_BYTE)
 
 
 def _unescape(match: re.Match[bytes]) -> bytes:

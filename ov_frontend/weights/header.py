@@ -35,9 +35,9 @@ class StoredTensor:
     data: NDArray[np.uint8] | None  # None if the type is unknown, and so its size
 
 
-class _Cursor:
-    def __init__(self, path: Path, buffer: mmap.mmap) -> None:
-        self.path, self.buffer, self.position = path, buffer, 0
+class Cursor:
+    def __init__(self, path: Path) -> None:
+        self.path, self.buffer, self.position = path, _map(path), 0
 
     def damaged(self, problem: str) -> FrontendError:
         return FrontendError(f"{self.path} is damaged or incomplete: {problem}; download it again")
@@ -92,7 +92,7 @@ class _Cursor:
 
 def read_header(path: Path) -> tuple[Metadata, dict[str, StoredTensor]]:
     """Parse the header and map the tensors, without reading them."""
-    cursor = _Cursor(path, _map(path))
+    cursor = Cursor(path)
     _check_signature(cursor)
     n_tensors, n_keys = cursor.count("Q", "tensors", MAX_ENTRIES), cursor.count("Q", "keys", MAX_ENTRIES)
     metadata = Metadata({cursor.strings(1)[0]: cursor.value() for _ in range(n_keys)})
@@ -132,7 +132,7 @@ def _map(path: Path) -> mmap.mmap:
         raise FrontendError(f"cannot read {path}: {error.strerror}") from None
 
 
-def _check_signature(cursor: _Cursor) -> None:
+def _check_signature(cursor: Cursor) -> None:
     if cursor.buffer[:4] != b"GGUF":
         start = cursor.buffer[:256].lstrip().lower()
         known = (diagnosis for prefixes, diagnosis in _OTHER_FILES.items() if start.startswith(prefixes))
@@ -145,7 +145,7 @@ def _check_signature(cursor: _Cursor) -> None:
         raise FrontendError(f"{cursor.path} has GGUF version {version}; get a file of version 2 or 3")
 
 
-def _check_spans(cursor: _Cursor, spans: list[tuple[int, int, str]]) -> None:
+def _check_spans(cursor: Cursor, spans: list[tuple[int, int, str]]) -> None:
     previous_end = 0
     for start, end, name in spans:
         if start < previous_end:
