@@ -66,33 +66,31 @@ def load(
     """Load a GGUF file, an exported folder or a Hugging Face model onto a device."""
     adapters = as_adapters(lora), as_adapters(control_vectors), control_vector_layers
     options = Options(device, mode, source, n_ctx, prefill_chunk, exact, compact, multimodal, *adapters)
-    session = _session(open_for(options, path), options, threads)
-    if draft is not None:
-        session.use_draft(load(draft, device, session.mode, n_ctx=session.n_ctx, threads=threads))
-    return session
+    return _with_draft(_session(_open_for(options, path), options, threads), draft, threads)
 
 
 def load_embedder(path: ModelName, *, threads: int | None = None, **options: Any) -> Embedder:
     """Load a model of the BERT family. The options are those of `load`."""
     chosen = Options(**options)
-    return _embedder(open_for(chosen, path), chosen, threads)
+    return _embedder(_open_for(chosen, path), chosen, threads)
 
 
 def load_transcriber(path: ModelName, *, threads: int | None = None, **options: Any) -> Transcriber:
     """Load a Whisper model. The options are those of `load`."""
     chosen = Options(**options)
-    return _transcriber(open_for(chosen, path), chosen, threads)
+    return _transcriber(_open_for(chosen, path), chosen, threads)
 
 
-def load_any(path: ModelName, *, threads: int | None = None, **options: Any) -> Loaded:
+def load_any(path: ModelName, *, threads: int | None = None, draft: ModelName | None = None, **options: Any) -> Loaded:
     """As whichever of the three the model is."""
     chosen = Options(**options)
-    opened = open_for(chosen, path)
-    loaders = {Task.GENERATE: _session, Task.EMBED: _embedder, Task.TRANSCRIBE: _transcriber}
-    return loaders[Task.of(opened.metadata)](opened, chosen, threads)
+    opened = _open_for(chosen, path)
+    if (task := Task.of(opened.metadata)) is Task.GENERATE or draft:
+        return _with_draft(_session(opened, chosen, threads), draft, threads)
+    return (_embedder if task is Task.EMBED else _transcriber)(opened, chosen, threads)
 
 
-def open_for(options: Options, model: ModelName) -> Opened:
+def _open_for(options: Options, model: ModelName) -> Opened:
     require_device(options.device)  # before a download
     return open_model(model)
 
@@ -100,6 +98,12 @@ def open_for(options: Options, model: ModelName) -> Opened:
 def _session(opened: Opened, options: Options, threads: int | None) -> Session:
     Task.GENERATE.require(opened.metadata)
     return Session(*_prepare(opened, options, threads), options.prefill_chunk)
+
+
+def _with_draft(session: Session, draft: ModelName | None, threads: int | None) -> Session:
+    if draft is not None:
+        session.use_draft(load(draft, session.device, session.mode, n_ctx=session.n_ctx, threads=threads))
+    return session
 
 
 def _embedder(opened: Opened, options: Options, threads: int | None) -> Embedder:

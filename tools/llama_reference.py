@@ -58,6 +58,17 @@ class Llama:
         context = Context(self, n_ctx or len(tokens), exact)
         return np.concatenate([context.eval(tokens[i : i + _BATCH]) for i in range(0, len(tokens), _BATCH)])
 
+    def embedding(self, tokens: Sequence[int]) -> np.ndarray:
+        """With the file's pooling."""
+        params = lib.llama_context_default_params()
+        params.embeddings, params.flash_attn_type = True, lib.LLAMA_FLASH_ATTN_TYPE_DISABLED
+        context, ids = lib.llama_init_from_model(self._model, params), (lib.llama_token * len(tokens))(*tokens)
+        if lib.llama_encode(context, lib.llama_batch_get_one(ids, len(ids))):
+            raise RuntimeError("llama.cpp could not encode the batch")
+        row = np.array(lib.llama_get_embeddings_seq(context, 0)[: lib.llama_model_n_embd(self._model)])
+        lib.llama_free(context)
+        return row
+
 
 class Context:
     """`exact` uses an f32 cache and plain attention instead of the defaults."""

@@ -17,6 +17,7 @@ from .embed import embed
 from .info import devices, info
 from .profile import profile
 from .run import run
+from .serve import serve
 from .transcribe import transcribe
 
 
@@ -34,7 +35,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[bench, convert, devices, diff, dump, embed, info, profile, run, transcribe],
+    commands=[bench, convert, devices, diff, dump, embed, info, profile, run, serve, transcribe],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="ov-frontend")

@@ -6,24 +6,35 @@ import numpy as np
 
 from ov_frontend.options import Sampling
 
+from .grammar import Constraint
 from .runner import Logits
 
 
 class Sampler:
-    def __init__(self, options: Sampling) -> None:
-        self._options = options
+    def __init__(self, options: Sampling, constraint: Constraint | None = None) -> None:
+        self._options, self._constraint = options, constraint
         is_seeded = options.seed is not None and options.seed >= 0
         self._random = np.random.default_rng(options.seed if is_seeded else None)
 
     def pick(self, logits: Logits, history: Sequence[int]) -> int:
         tokens, probabilities = self.candidates(logits, history)
         totals = np.cumsum(probabilities)
-        return int(tokens[np.searchsorted(totals, self._random.random() * totals[-1], side="right")])
+        token = int(tokens[np.searchsorted(totals, self._random.random() * totals[-1], side="right")])
+        if self._constraint:
+            self._constraint.accept(token)
+        return token
 
     def candidates(self, logits: Logits, history: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
         """The tokens that may come next, and their probabilities."""
-        options = self._options
         logits = self._penalised(logits, history)
+        if not self._constraint:
+            return self._truncated(logits)
+        allowed = self._constraint.allowed()
+        places, probabilities = self._truncated(logits[allowed])
+        return allowed[places], probabilities
+
+    def _truncated(self, logits: Logits) -> tuple[np.ndarray, np.ndarray]:
+        options = self._options
         if options.temperature == 0:
             return np.array([logits.argmax()]), np.ones(1)
         tokens = _top(logits, options.top_k) if 0 < options.top_k < len(logits) else np.arange(len(logits))

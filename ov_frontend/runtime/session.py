@@ -17,6 +17,7 @@ from ov_frontend.text.vocabulary import Vocabulary
 
 from .drafting import DraftModel, Lookup
 from .generation import Generation
+from .grammar import Grammars, json_rule
 from .loaded import Loaded
 from .prompts import multimodal_span
 from .runner import Logits
@@ -43,6 +44,10 @@ class Session(Loaded):
     @property
     def has_chat_template(self) -> bool:
         return ChatTemplate.KEY in self._metadata
+
+    @property
+    def chat_template(self) -> str:
+        return self._metadata.text(ChatTemplate.KEY, "")
 
     def eval(
         self,
@@ -84,6 +89,9 @@ class Session(Loaded):
         raw: bool = False,
         stop: str | Sequence[str] = (),
         speculate: bool = True,
+        json_schema: Mapping[str, Any] | None = None,
+        grammar: str | None = None,
+        template_variables: Mapping[str, Any] | None = None,
         **sampling: Any,
     ) -> Generation:
         """Reply to a conversation, or to a string as one user message. See `Sampling` for the options.
@@ -93,8 +101,11 @@ class Session(Loaded):
         """
         if max_tokens is not None and max_tokens < 0:
             raise FrontendError(f"max_tokens must be 0 or more, not {max_tokens}")
-        sampler = Sampler(Sampling(**sampling))
-        tokens = self._encode(prompt, raw)
+        if json_schema is not None and grammar is not None:
+            raise FrontendError("give a JSON schema or a grammar, not both")
+        grammar = grammar if json_schema is None else f"start: {json_rule(json_schema)}"
+        sampler = Sampler(Sampling(**sampling), None if grammar is None else self._grammars.start(grammar))
+        tokens = self._encode(prompt, raw, template_variables or {})
         if not tokens:
             raise FrontendError("the prompt is empty; give some text")
         self._sequences.rewind_for(tokens)  # refuses a prompt that is too long now, not at the first piece
@@ -116,14 +127,18 @@ class Session(Loaded):
         self._draft = DraftModel(draft._sequences, min(self.n_vocab, draft.n_vocab))
 
     @cached_property
+    def _grammars(self) -> Grammars:
+        return Grammars(self.tokenizer, self.n_vocab)
+
+    @cached_property
     def _template(self) -> ChatTemplate:
         return ChatTemplate(self._metadata, self.tokenizer)
 
-    def _encode(self, prompt: str | Sequence[Message], raw: bool) -> list[int]:
+    def _encode(self, prompt: str | Sequence[Message], raw: bool, variables: Mapping[str, Any]) -> list[int]:
         if not isinstance(prompt, str):
             if raw:
                 raise FrontendError("a raw prompt is a string, not a list of messages")
-            return self._template.encode(prompt)
+            return self._template.encode(prompt, variables)
         if raw or not self.has_chat_template:
             return self.tokenizer.with_bos(self.tokenizer.encode(prompt, parse_special=True))
-        return self._template.encode([{"role": "user", "content": prompt}])
+        return self._template.encode([{"role": "user", "content": prompt}], variables)

@@ -23,22 +23,25 @@ class ChatTemplate:
         # Some files do not flag their chat markers as control tokens.
         self._markers = self._controls + [m for m in specials if m.strip() and m in self._source]
 
-    def encode(self, messages: Sequence[Message]) -> list[int]:
+    def encode(self, messages: Sequence[Message], variables: Mapping[str, Any] | None = None) -> list[int]:
         """The prompt for the assistant's next turn. A chat marker within a message stays text."""
         if not messages or not all(isinstance(m, Mapping) and "role" in m and "content" in m for m in messages):
             raise FrontendError('a conversation is a list of messages like {"role": "user", "content": "Hi"}')
         # The assistant's own turns hold markers such as <think>, which templates look for.
         shielded = [self._shield(m, self._controls if m["role"] == "assistant" else self._markers) for m in messages]
-        return self._tokenizer.with_bos(self._tokenizer.encode_shielded(self.render(shielded)))
+        text = self.render(shielded, self._shield(variables or {}, self._markers))
+        return self._tokenizer.with_bos(self._tokenizer.encode_shielded(text))
 
-    def render(self, messages: Sequence[Message]) -> str:
+    def render(self, messages: Sequence[Message], variables: Mapping[str, Any] | None = None) -> str:
         from .sandbox import compile_template  # slow to import
 
         vocabulary = self._tokenizer.vocabulary
         bos, eos = ("" if i is None else vocabulary.tokens[i] for i in (vocabulary.bos, vocabulary.eos))
         try:
             template = compile_template(self._source)
-            return template.render(messages=messages, add_generation_prompt=True, bos_token=bos, eos_token=eos)
+            return template.render(
+                {"add_generation_prompt": True, **(variables or {})}, messages=messages, bos_token=bos, eos_token=eos
+            )
         except Exception as error:  # a template is a program, and can fail in any way
             raise FrontendError(
                 f"the model's chat template failed: {last_line(error)}; --raw runs without it"
@@ -51,6 +54,6 @@ class ChatTemplate:
             return {self._shield(key, markers): self._shield(item, markers) for key, item in value.items()}
         if not isinstance(value, list | tuple):
             return value
-        if value and all(isinstance(part, Mapping) and part.get("type") == "text" for part in value):
+        if value and all(isinstance(part, Mapping) and part.get("type") == "text" and "text" in part for part in value):
             return self._shield("".join(part["text"] for part in value), markers)  # a marker may span parts
         return [self._shield(item, markers) for item in value]
