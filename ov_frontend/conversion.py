@@ -17,7 +17,7 @@ from .devices.rules import check_accepted
 from .devices.target import Target
 from .devices.weight_plan import plan_weights, rotated_share
 from .dumps.reading import GraphDump
-from .errors import FrontendError
+from .errors import FrontendError, blamed_on
 from .lowering.constants import Weights
 from .lowering.emitter import check_translatable
 from .lowering.interface import Mode, describe
@@ -88,18 +88,19 @@ class Conversion(Program):
         """
         self.origin = origin = source if isinstance(source, Origin) else origin_of(source, options)
         self.target, self.metadata, self._has_taps = Target.of(options, is_portable), origin.metadata, has_taps
-        mode = self.target.mode(options.mode)
-        self.decoded = decode(scale_queries_first(origin.graph) if self.target.kind == "NPU" else origin.graph)
-        check_translatable(self.decoded.graph.nodes)
-        takes_padding = tolerates_padding(self.decoded)
-        if mode is Mode.STATIC and self.decoded.states and takes_padding:
-            self.decoded = decode(skip_padding(self.decoded.graph))
-        chunk = options.prefill_chunk or DEFAULT_CHUNK
-        self.interface = describe(
-            self.decoded, mode, origin.n_ctx, chunk, takes_padding, origin.max_batch, origin.encoder_lengths
-        )
-        self._plan = plan_weights(self.decoded, self.target)
-        self.is_mostly_rotated = rotated_share(self._plan) > _MOSTLY
+        with blamed_on(origin.suspicion):
+            mode = self.target.mode(options.mode)
+            self.decoded = decode(scale_queries_first(origin.graph) if self.target.kind == "NPU" else origin.graph)
+            check_translatable(self.decoded.graph.nodes)
+            takes_padding = tolerates_padding(self.decoded)
+            if mode is Mode.STATIC and self.decoded.states and takes_padding:
+                self.decoded = decode(skip_padding(self.decoded.graph))
+            chunk = options.prefill_chunk or DEFAULT_CHUNK
+            self.interface = describe(
+                self.decoded, mode, origin.n_ctx, chunk, takes_padding, origin.max_batch, origin.encoder_lengths
+            )
+            self._plan = plan_weights(self.decoded, self.target)
+            self.is_mostly_rotated = rotated_share(self._plan) > _MOSTLY
         self._adaptation = options.lora, options.control_vectors, options.control_vector_layers
 
     @cached_property
@@ -110,18 +111,19 @@ class Conversion(Program):
         return digest([], salt=f"{contents} {self.origin.kind} {self.target} {self.interface} {self._adaptation}")
 
     def lowered(self, name: str) -> Lowered:
-        target, (decoded, weights, _) = self.target, self.prepared
-        extent = self.interface.graphs[name]
-        return lower(
-            decoded,
-            weights,
-            self.interface.mode,
-            extent,
-            target.kind,
-            target.cache_type,
-            self._has_taps,
-            target.is_portable,
-        )
+        with blamed_on(self.origin.suspicion):
+            target, (decoded, weights, _) = self.target, self.prepared
+            extent = self.interface.graphs[name]
+            return lower(
+                decoded,
+                weights,
+                self.interface.mode,
+                extent,
+                target.kind,
+                target.cache_type,
+                self._has_taps,
+                target.is_portable,
+            )
 
     def model(self, name: str) -> ov.Model:
         target, mode, model = self.target, self.interface.mode, self.lowered(name).model

@@ -1,6 +1,6 @@
 """Where a model's graph comes from: a builder, llama.cpp, a dump, or the caller."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from . import models
@@ -28,6 +28,7 @@ class Origin:
     paths: tuple[Path, ...] = ()  # of all that the graph depends on
     metadata: Metadata = field(default_factory=lambda: Metadata({}))
     encoder_lengths: tuple[int, ...] = ()  # of an encoder's static graphs
+    suspicion: str | None = None  # what to say if the graph makes no sense
 
 
 def obtain(source: GgufFile | GraphDump | Graph, options: Options, default_context: int) -> Origin:
@@ -43,7 +44,8 @@ def obtain(source: GgufFile | GraphDump | Graph, options: Options, default_conte
     if (options.n_ctx or 0) > source.n_ctx:
         raise FrontendError(f"{source.path} was dumped for a context of {source.n_ctx}; dump it again with -c")
     n_ctx = options.n_ctx or min(default_context, source.n_ctx)
-    return Origin(source.graph, "dump", n_ctx, False, source.max_batch, source.file, source.paths, source.metadata)
+    origin = Origin(source.graph, "dump", n_ctx, False, source.max_batch, source.file, source.paths, source.metadata)
+    return replace(origin, suspicion=f"{source.path} is not a valid graph; dump the model again")
 
 
 def _from_file(file: GgufFile, options: Options, default_context: int) -> Origin:

@@ -2,6 +2,7 @@
 
 import io
 import logging
+import signal
 import sys
 from typing import Any
 
@@ -23,6 +24,7 @@ from .transcribe import transcribe
 
 class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
+        signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that unfinished files are removed
         try:
             return super().invoke(ctx)
         except BrokenPipeError:  # click ends quietly

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ov_frontend.errors import FrontendError
+from ov_frontend.errors import FrontendError, blamed_on
 from ov_frontend.options import Options
 
 from .common import model_options, note
@@ -61,7 +61,8 @@ def diff(
     source = open_source(model)
     with closing(_reference(reference_name)) as reference, tqdm(unit=" nodes", leave=False, disable=None) as progress:
         if isinstance(source, GraphDump) and source.values:
-            findings = replay(source, chosen, reference, tolerance)
+            with blamed_on(f"{source.path} is not a valid reproducer"):
+                findings = replay(source, chosen, reference, tolerance)
         else:
             origin = origin_of(source, chosen)
             findings = investigate(origin, chosen, _tokens(origin, prompt), reference, tolerance, progress.update)

@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from ov_frontend.errors import blamed_on
 from ov_frontend.options import Options
 
 from .common import model_options, multimodal_option
@@ -45,7 +46,8 @@ def dump(model: str, output: Path | None, format: str, of_openvino: bool, random
     origin = origin_of(open_source(model), chosen)
     if output and output.exists() and any(output.samefile(path) for path in origin.paths):
         raise click.ClickException(f"{output} is the model itself; choose another file")
-    text = Dumper(origin, chosen, Path(model).name, graph_name).dump(format, of_openvino, wanted, random_weights)
+    with blamed_on(origin.suspicion):
+        text = Dumper(origin, chosen, Path(model).name, graph_name).dump(format, of_openvino, wanted, random_weights)
     if output:
         with staged(output) as path:
             path.write_text(text, encoding="utf-8")

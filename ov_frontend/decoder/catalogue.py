@@ -3,6 +3,8 @@
 from dataclasses import asdict
 from typing import Any
 
+from ov_frontend.records import from_fields
+
 from . import cells, decays, masks, ngrams  # noqa: F401 (they define roles)
 from .roles import Role, StateCopy
 
@@ -16,8 +18,7 @@ def role_to_data(role: Role) -> dict[str, Any]:
 
 
 def role_from_data(data: dict[str, Any]) -> Role:
-    """Raises KeyError or TypeError."""
+    """Raises KeyError, TypeError or ValueError."""
     kinds: dict[str, Any] = {_kind(role): role for role in Role.__subclasses__()}
-    fields: dict[str, Any] = {key: tuple(value) if isinstance(value, list) else value for key, value in data.items()}
-    role: Role = kinds[fields.pop("role")](**fields)
+    role: Role = from_fields(kinds[data["role"]], {key: value for key, value in data.items() if key != "role"})
     return role

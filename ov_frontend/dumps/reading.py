@@ -11,8 +11,8 @@ import gguf
 import numpy as np
 from numpy.typing import NDArray
 
-from ov_frontend.cgraph import Graph, Op, Size, Tensor
-from ov_frontend.cgraph.sizes import magnitude, parse
+from ov_frontend.cgraph import N_KV, N_OUTPUTS, N_TOKENS, Graph, Op, Size, Tensor
+from ov_frontend.cgraph.sizes import magnitude, parse, substitute
 from ov_frontend.cgraph.tensor import MAX_DIMS
 from ov_frontend.decoder.catalogue import role_from_data
 from ov_frontend.errors import FrontendError, last_line
@@ -26,6 +26,8 @@ from .writing import FORMAT, FORMAT_VERSION
 MAX_FILE_BYTES = 1 << 30
 MAX_TENSORS = 1 << 20
 MAX_RANDOM_BYTES = 1 << 40  # of all weights; they are made only when the graph is converted
+MAX_ELEMENTS = 1 << 28  # of an input or a result, for one token
+_MAX_SNAPSHOTS = 1024
 _MAX_SIZE = 1 << 48
 
 
@@ -119,12 +121,16 @@ class _Reader:
         )
         _require(tensor.op != Op.NONE or not (tensor.src or tensor.view_src), f"the leaf {tensor!r} has sources")
         _require(tensor.computes or tensor.op == Op.NONE or bool(tensor.view_src), f"{tensor!r} is a view of nothing")
+        _require(tensor.attrs.get("n_snapshots", 1) in range(_MAX_SNAPSHOTS + 1), f"{tensor!r} has too many snapshots")
+        if tensor.root.computes or tensor.root.is_input:
+            least = magnitude(substitute(tensor.n_elements, dict.fromkeys((N_TOKENS, N_KV, N_OUTPUTS), 1)))
+            _require(least <= MAX_ELEMENTS, f"{tensor!r} has more than {MAX_ELEMENTS:,} elements")
         return replace(tensor, data=self._weight(tensor, entry)) if "weight" in entry else tensor
 
     def _weight(self, leaf: Tensor, entry: dict[str, Any]) -> NDArray[np.uint8]:
         length, block_bytes = gguf.GGML_QUANT_SIZES[gguf.GGMLQuantizationType[leaf.type]]
         is_whole = isinstance(leaf.n_elements, int) and magnitude(leaf.ne[0]) % length == 0
-        _require(is_whole and leaf.op == Op.NONE, f"{leaf!r} cannot be a weight")
+        _require(is_whole and leaf.is_contiguous and leaf.op == Op.NONE, f"{leaf!r} cannot be a weight")
         n_bytes = magnitude(leaf.n_elements) // length * block_bytes
         if entry["weight"] == "random":
             self._n_random_bytes += n_bytes

@@ -7,6 +7,8 @@ from typing import Any
 
 from ov_frontend.errors import FrontendError, last_line
 from ov_frontend.lowering.interface import Interface
+from ov_frontend.options import FORMATS
+from ov_frontend.records import from_fields
 
 MANIFEST = "manifest.json"
 METADATA = "metadata.json"  # the GGUF file's key-value pairs
@@ -41,11 +43,11 @@ class Manifest:
                 raise FrontendError(
                     f"{folder} has format version {version}, not {FORMAT_VERSION}; upgrade ov-frontend to open it"
                 )
-            manifest = cls(
-                **{"npu_properties": None} | fields | {"interface": Interface.from_data(fields["interface"])}
+            manifest = from_fields(
+                cls, {"npu_properties": None} | fields, interface=Interface.from_data(fields["interface"])
             )
             manifest._check_files(folder)
-        except (ValueError, TypeError, KeyError, AttributeError) as error:
+        except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
             cause = f"it lacks {error}" if isinstance(error, KeyError) else last_line(error)
             raise FrontendError(f"{folder / MANIFEST} is damaged: {cause}; convert the model again") from None
         return manifest
@@ -54,6 +56,10 @@ class Manifest:
         for name in (*self.files, *self.interface.graphs):
             if Path(name).name != name:
                 raise ValueError(f"{name!r} is not a plain file name")
+        if self.format not in FORMATS or (
+            self.format == "ir" and any(f"{name}.xml" not in self.files for name in self.interface.graphs)
+        ):
+            raise ValueError("its graphs are not among its files")
         for name, size in self.files.items():
             path = folder / name
             if not path.is_file():

@@ -1,7 +1,7 @@
 """What a runtime must know to drive a set of lowered models."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, astuple, dataclass
 from enum import StrEnum
 from typing import Any
 
@@ -12,6 +12,8 @@ from ov_frontend.decoder.batch import Extent
 from ov_frontend.decoder.catalogue import role_from_data, role_to_data
 from ov_frontend.decoder.masks import Mask
 from ov_frontend.decoder.roles import Embeddings, Role
+from ov_frontend.options import MAX_CONTEXT
+from ov_frontend.records import from_fields
 
 DYNAMIC_GRAPH = "openvino_model"  # the file name that OpenVINO GenAI looks for
 _MAX_DECODE_GRAPHS = 4
@@ -45,18 +47,17 @@ class Interface:
 
     @classmethod
     def from_data(cls, fields: dict[str, Any]) -> "Interface":
-        return cls(
-            mode=Mode(fields["mode"]),
-            n_ctx=int(fields["n_ctx"]),
-            n_vocab=int(fields["n_vocab"]),
-            graphs={name: extent and Extent(**extent) for name, extent in fields["graphs"].items()},
-            roles=tuple(map(role_from_data, fields["roles"])),
-            caches=tuple(KvCache(**cache) for cache in fields["caches"]),
-            n_states=int(fields["n_states"]),
-            is_pageable=bool(fields["is_pageable"]),
-            max_batch=fields.get("max_batch"),
-            **{flag: bool(fields[flag]) for flag in ("is_batched", "takes_padding", "is_encoder") if flag in fields},
-        )
+        interface = from_fields(cls, fields, roles=tuple(map(role_from_data, fields["roles"])))
+        sizes = [interface.n_ctx, interface.max_batch or 1, interface.n_states + 1]
+        sizes += [size for extent in interface.graphs.values() if extent for size in astuple(extent)]
+        sizes += [size for cache in interface.caches for size in (cache.n_heads, cache.head_size)]
+        if not all(0 < size <= 2 * MAX_CONTEXT for size in sizes):
+            raise ValueError("one of its sizes is out of range")
+        if not interface.graphs or any(
+            (extent is None) == (interface.mode is Mode.STATIC) for extent in interface.graphs.values()
+        ):
+            raise ValueError(f"its graphs are not those of {interface.mode} mode")
+        return interface
 
     @property
     def is_causal(self) -> bool:

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from functools import cache
 
 from ov_frontend.devices.compiler import Compiler
+from ov_frontend.errors import blamed_on
 from ov_frontend.lowering.interface import DYNAMIC_GRAPH, Mode
 from ov_frontend.lowering.program import Program
 from ov_frontend.lowering.serving import select_outputs
@@ -21,7 +22,8 @@ class Loaded:
     def __init__(self, program: Program, compiler: Compiler, n_ctx: int, batch: int | None) -> None:
         self.device, self.mode, self.n_ctx = compiler.device, program.interface.mode, n_ctx
         self._compiler = compiler
-        self._sequences = Sequences(start_runner(program, compiler, n_ctx, batch), program.interface, n_ctx)
+        with blamed_on("the model failed to start; if it is an export or a dump, make it again"):
+            self._sequences = Sequences(start_runner(program, compiler, n_ctx, batch), program.interface, n_ctx)
 
     @property
     def cache_hit(self) -> bool | None:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 
 from ov_frontend.decoder.batch import Span, Step
-from ov_frontend.errors import FrontendError
+from ov_frontend.errors import FrontendError, blamed_on
 from ov_frontend.lowering.interface import Interface
 
 from .history import History
@@ -157,7 +157,8 @@ class Sequences:
         for slot, step in steps.items():
             self._keep_snapshot(slot, is_landmark=False)
             self._slots[slot].n_run += len(step.span)
-        logits = self._runner.run(steps)
+        with blamed_on("the model failed to run; if it is an export or a dump, make it again"):
+            logits = self._runner.run(steps)
         if not np.isfinite(logits).all():
             raise FrontendError(
                 "the model produced NaN or infinite logits; its weights may be damaged, "
