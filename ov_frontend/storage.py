@@ -1,10 +1,12 @@
 """Mapped files, files that appear whole or not at all, and the cache folder."""
 
 import mmap
+import os
 import shutil
 import tempfile
 import threading
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -14,7 +16,8 @@ import platformdirs
 import xxhash
 
 STAGING_PREFIX = ".incomplete-"
-_READ_SIZE = 1 << 23
+_READ_SIZE = 1 << 18  # it stays in the processor's cache
+_PART_SIZE = 1 << 26
 
 
 def cache_folder(name: str) -> Path:
@@ -35,12 +38,20 @@ def staged(destination: Path) -> Iterator[Path]:
 
 def digest(paths: Iterable[Path], salt: str = "") -> str:
     """A hash of every byte of some files."""
-    hasher, buffer = xxhash.xxh3_128(salt.encode()), np.empty(_READ_SIZE, np.uint8).data
-    for path in paths:
-        with path.open("rb", buffering=0) as file:
-            while n_bytes := file.readinto(buffer):
-                hasher.update(buffer[:n_bytes])
-    return hasher.hexdigest()
+    parts = [(path, start) for path in paths for start in range(0, path.stat().st_size + 1, _PART_SIZE)]
+    with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
+        return xxhash.xxh3_128_hexdigest(b"".join([salt.encode(), *pool.map(_hash_part, parts)]))
+
+
+def _hash_part(part: tuple[Path, int]) -> bytes:
+    hasher, buffer = xxhash.xxh3_128(), np.empty(_READ_SIZE, np.uint8).data
+    with part[0].open("rb") as file:
+        file.seek(part[1])
+        for _ in range(_PART_SIZE // _READ_SIZE):
+            if not (n_bytes := file.readinto(buffer)):
+                break
+            hasher.update(buffer[:n_bytes])
+    return hasher.digest()
 
 
 def map_file(path: Path) -> mmap.mmap:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+import ov_frontend
 import tiny
 from harness import command
 from ov_translators.toolkit import core
@@ -119,3 +120,11 @@ def test_imports_point_one_way():
     lint = "import sys; from importlinter.cli import lint_imports; sys.exit(lint_imports(no_cache=True))"
     result = python("-c", lint, cwd=Path(__file__).parents[1], text=True)
     assert result.returncode == 0, result.stdout
+
+
+@pytest.mark.parametrize("saved", [b"a\nb\n", b"a\r\nb\r\n", b"a\rb \r\r"])
+def test_a_prompt_file_from_any_editor(chat_model, saved):
+    run = [sys.executable, "-m", "ov_frontend", "run", chat_model, "--temp", "0", "-n", "12"]
+    ascii_locale = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    answer = subprocess.check_output(run, input=saved, env=ascii_locale).decode()
+    assert answer == "".join(ov_frontend.load(chat_model).generate("a\nb", temperature=0, max_tokens=12)) + "\n"

@@ -2,6 +2,7 @@
 
 import io
 import logging
+import os
 import signal
 import sys
 from typing import Any
@@ -47,7 +48,9 @@ def main() -> None:
     MODEL is a GGUF file, an exported folder, a JSON dump, or a Hugging Face repository (owner/name[:Q4_K_M]).
     """
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")  # a legacy console cannot show every character
+        # A legacy console cannot show every character, but a file or a pipe can hold them all.
+        is_chosen = sys.stdout.isatty() or "PYTHONIOENCODING" in os.environ
+        sys.stdout.reconfigure(encoding=None if is_chosen else "utf-8", errors="replace")
     log = logging.getLogger("ov_frontend")
     log.handlers, log.propagate = [logging.StreamHandler()], False
     log.setLevel(logging.INFO)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import sys
 import time
 from collections.abc import Callable
@@ -118,7 +119,7 @@ def note(text: str) -> None:
 
 def read_standard_input() -> str:
     """Bytes that are not UTF-8 are kept, for the tokenizer to name."""
-    text = sys.stdin.buffer.read().decode("utf-8-sig", errors="surrogateescape")
+    text = io.TextIOWrapper(io.BytesIO(sys.stdin.buffer.read()), "utf-8-sig", "surrogateescape").read()
     if not text.strip():
         raise FrontendError("standard input is empty; give the text there or on the command line")
     return text

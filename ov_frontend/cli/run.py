@@ -55,7 +55,7 @@ def run(prompt: str | None, system_prompt: str | None, n_predict: int, raw: bool
     settings |= {name: options.pop(name) for name in ("stop", "speculate")}
     settings |= {"max_tokens": None if n_predict < 0 else n_predict}
     if prompt is None and not sys.stdin.isatty():
-        prompt = read_standard_input()
+        prompt = read_standard_input() if raw else read_standard_input().rstrip()  # editors end files as they like
 
     session = timed_load(ov_frontend.load, **options)
     history = [] if system_prompt is None else [{"role": "system", "content": system_prompt}]

@@ -63,6 +63,7 @@ class Compiler:
     def __init__(self, program: Program, device: str, properties: dict[str, Any], is_cached: bool = True) -> None:
         self.device, self.kind = device, device_kind(device)
         self.cache_hits = [] if program.cache_hit is None else [program.cache_hit]
+        self.while_compiling: Callable[[], object] = lambda: None  # starts work for the core that compiling leaves free
         self._program, self._properties, self._cache = program, properties, CompileCache(is_cached)
 
     @classmethod
@@ -89,6 +90,7 @@ class Compiler:
                 check_accepted(model, self.kind)
                 if adapt:
                     adapt(model)
+                self.while_compiling()
                 return Compiled(self._compile(model, name), weights)
         except RuntimeError as error:
             raise FrontendError(f"the {self.device} cannot compile the graph {name}: {last_line(error)}") from None

@@ -61,7 +61,8 @@ class GraphDump:
 
 def is_dump(path: Path) -> bool:
     with path.open("rb") as file:
-        return FORMAT.encode() in file.read(256).replace(b"\0", b"")  # whichever Unicode encoding a shell gave it
+        start = file.read(256).replace(b"\0", b"")  # whichever Unicode encoding a shell gave it
+    return FORMAT.encode() in start or start.lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n").startswith(b"{")
 
 
 def read_dump(path: Path) -> GraphDump:
@@ -69,8 +70,10 @@ def read_dump(path: Path) -> GraphDump:
         raise FrontendError(f"{path} is larger than a dump may be ({MAX_FILE_BYTES:,} bytes)")
     try:
         fields = json.loads(path.read_bytes())
+        if fields.get("format") != FORMAT:
+            raise FrontendError(f"{path} is JSON, but not a graph from `dump`; give a GGUF file or a model's folder")
         if (version := fields["format_version"]) not in range(1, FORMAT_VERSION + 1):
-            raise FrontendError(f"{path} has format version {version}, not {FORMAT_VERSION}; upgrade ov-frontend")
+            raise FrontendError(f"{path} has format version {version!r}, not {FORMAT_VERSION}; upgrade ov-frontend")
         return _Reader(path, fields).read()
     except (ValueError, TypeError, KeyError, IndexError, AttributeError, RecursionError, OverflowError) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else last_line(error)
@@ -140,6 +143,7 @@ class _Reader:
             data = np.frombuffer(base64.b64decode(entry["data"]), np.uint8)
             _require(data.size == n_bytes, f"{leaf!r} has {data.size} bytes, not {n_bytes}")
             return data
+        _require(entry["weight"] == "model", f"{entry['weight']!r} is not a kind of weight")
         stored = self._model().tensors.get(leaf.name)
         if stored is None or stored.data is None or (stored.type, stored.data.size) != (leaf.type, n_bytes):
             raise FrontendError(f"{self._model().paths[0]} lacks {leaf!r}, so it is not the model of {self._path}")

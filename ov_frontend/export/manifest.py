@@ -41,7 +41,7 @@ class Manifest:
             fields = json.loads((folder / MANIFEST).read_bytes())
             if (version := fields.pop("format_version")) not in range(1, FORMAT_VERSION + 1):
                 raise FrontendError(
-                    f"{folder} has format version {version}, not {FORMAT_VERSION}; upgrade ov-frontend to open it"
+                    f"{folder} has format version {version!r}, not {FORMAT_VERSION}; upgrade ov-frontend to open it"
                 )
             manifest = from_fields(
                 cls, {"npu_properties": None} | fields, interface=Interface.from_data(fields["interface"])

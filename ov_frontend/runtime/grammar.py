@@ -13,13 +13,12 @@ from ov_frontend.errors import FrontendError
 from ov_frontend.text.tokenizer import Tokenizer
 
 _SPECIAL = b"\xff"  # how llguidance marks a token that is not text
-# With free whitespace, a small model may write nothing else.
-_ONE_LINE = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
+_SPACING = {"whitespace_pattern": r"[ ]|\n[ \t]{0,24}"}  # with free whitespace, a small model may write nothing else
 
 
 def json_rule(schema: Mapping[str, Any]) -> str:
     """For a grammar in llguidance's dialect of Lark."""
-    return f"%json {json.dumps({'x-guidance': _ONE_LINE, **schema})}"
+    return f"%json {json.dumps({'x-guidance': _SPACING, **schema})}"
 
 
 class Constraint:

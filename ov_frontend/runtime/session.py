@@ -1,8 +1,8 @@
 """A loaded model."""
 
-from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache, cached_property
 from typing import Any
 
 from numpy.typing import ArrayLike
@@ -31,15 +31,13 @@ class Session(Loaded):
         self.n_vocab, self.embedding_width = program.interface.n_vocab, program.interface.embedding_width
         self._metadata, self._interface = program.metadata, program.interface
         self._draft: DraftModel | None = None
-        # Compiling leaves a core free for building the tokenizer.
-        background = ThreadPoolExecutor(1)
-        self._tokenizer = background.submit(lambda: Tokenizer(Vocabulary.read(program.metadata)))
-        background.shutdown(wait=False)
+        self._tokenizer = cache(lambda: _in_background(lambda: Tokenizer(Vocabulary.read(program.metadata))))
+        compiler.while_compiling = self._tokenizer
         super().__init__(program, compiler, n_ctx, batch)
 
     @property
     def tokenizer(self) -> Tokenizer:
-        return self._tokenizer.result()
+        return self._tokenizer().result()
 
     @property
     def has_chat_template(self) -> bool:
@@ -142,3 +140,10 @@ class Session(Loaded):
         if raw or not self.has_chat_template:
             return self.tokenizer.with_bos(self.tokenizer.encode(prompt, parse_special=True))
         return self._template.encode([{"role": "user", "content": prompt}], variables)
+
+
+def _in_background(build: Callable[[], Tokenizer]) -> Future[Tokenizer]:
+    thread = ThreadPoolExecutor(1)
+    future = thread.submit(build)
+    thread.shutdown(wait=False)
+    return future

@@ -26,6 +26,7 @@ class Tools:
     def __init__(self, functions: Sequence[Function], template: str) -> None:
         self._functions = {function.name: function for function in functions}
         self._is_native, self._is_xml = OPEN in template, "<function=" in template
+        self._shows_calls = "tool_calls" in template
         if "<arg_key>" in template or not (self._is_native or ("<|im_start|>" in template and "tools" not in template)):
             raise FrontendError(
                 f"tools need a ChatML template, or one that calls them in {OPEN} tags; this model's is neither"
@@ -34,10 +35,9 @@ class Tools:
 
     def explained(self, messages: list[dict[str, Any]]) -> list[dict[str, Any]]:
         """A template that knows nothing of tools gets them, their calls and their results as text."""
-        if self._is_native:
-            return messages
-        messages = list(map(_as_text, messages))
-        if not self.definitions:
+        if not (self._is_native and self._shows_calls):
+            messages = list(map(_as_text, messages))
+        if self._is_native or not self.definitions:
             return messages
         opening = [messages.pop(0)["content"]] if messages[0]["role"] == "system" else []
         opening.append(_INSTRUCTIONS % "\n".join(_dumps(tool["function"]) for tool in self.definitions))
@@ -65,7 +65,8 @@ class Tools:
 
     def _json_rule(self, function: Function) -> str:
         opening = f'{{"name": {_dumps(function.name)}, "arguments": '
-        return f'{_dumps(opening)} {json_rule({**function.parameters, "type": "object"})} "}}"'
+        closed = {"additionalProperties": False} if "properties" in function.parameters else {}
+        return f'{_dumps(opening)} {json_rule({**closed, **function.parameters, "type": "object"})} "}}"'
 
     def _xml_rule(self, function: Function) -> str:
         schema, parts = function.parameters, [_dumps(f"<function={function.name}>\n")]
