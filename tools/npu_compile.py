@@ -23,7 +23,7 @@ def count_failures(folder: Path, platforms: list[str]) -> int:
     for platform in platforms:
         properties = manifest["npu_properties"] | {"NPU_COMPILER_TYPE": "PLUGIN", "NPU_PLATFORM": platform}
         for name in manifest["interface"]["graphs"]:
-            model, start = core.read_model(folder / f"{name}.xml", folder / "weights.bin"), time.perf_counter()
+            model, start = core.read_model(folder / f"{name}.xml", next(folder.glob("*.bin"))), time.perf_counter()
             try:
                 core.compile_model(model, "NPU", properties)
                 outcome = f"compiled in {time.perf_counter() - start:.0f} s"
@@ -31,7 +31,7 @@ def count_failures(folder: Path, platforms: list[str]) -> int:
                 n_failures += 1
                 outcome = f"FAILED: {str(error).strip().splitlines()[-1]}"
             print(f"{platform} {PLATFORMS.get(platform, ''):13}{name:20}{outcome}", flush=True)
-    return n_failures
+    return n_failures + (count_failures(folder / "encoder", platforms) if (folder / "encoder").exists() else 0)
 
 
 def main() -> int:
