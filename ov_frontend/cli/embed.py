@@ -16,7 +16,7 @@ from .common import model_options, read_standard_input, threads_option, timed_lo
 @click.argument("texts", metavar="[TEXT]...", nargs=-1)
 @threads_option
 def embed(texts: tuple[str, ...], **options: Any) -> None:
-    """Print a JSON array of length 1 for each TEXT, or for each line of standard input."""
+    """Print the embedding of each TEXT, or of each line of standard input, as JSON."""
     if not texts and sys.stdin.isatty():
         raise click.UsageError("give a TEXT, or lines on standard input")
     lines = texts or read_standard_input().removesuffix("\n").split("\n")

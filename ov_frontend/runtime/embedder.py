@@ -35,7 +35,7 @@ class Embedder(Loaded):
         super().__init__(program, compiler, n_ctx, n_ctx)
 
     def embed(self, texts: str | Sequence[str]) -> Rows:
-        """A row of length 1 for each text."""
+        """A unit vector for each text."""
         return self.embed_tokens(self.encode([texts] if isinstance(texts, str) else texts))
 
     def encode(self, texts: Sequence[str]) -> list[list[int]]:
