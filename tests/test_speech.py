@@ -3,6 +3,7 @@
 import io
 import math
 
+import av
 import numpy as np
 import pytest
 
@@ -120,6 +121,23 @@ def test_any_rate_and_channels_give_the_same_samples(tmp_path, rate, n_channels)
     samples = np.concatenate(list(read_audio(write_wav(tmp_path / "a", chirp(1, rate), rate, n_channels))))
     assert len(samples) == pytest.approx(16000, abs=40)
     assert samples[100:15900] == pytest.approx(chirp(1)[100:15900], abs=2e-3)
+
+
+def test_tags_in_any_encoding_change_nothing(tmp_path):
+    clean = write_wav(tmp_path / "a.wav", chirp(1)).read_bytes()
+    tagged = clean.replace(b"data", b"LIST\x10\0\0\0INFOINAM\4\0\0\0\xe9t\xe9\0data", 1)
+    assert np.array_equal(*(np.concatenate(list(read_audio(io.BytesIO(x)))) for x in (clean, tagged)))
+
+
+def test_joined_mp3_files_are_heard_whole(caplog):
+    file = io.BytesIO()
+    with av.open(file, "w", "mp3") as container:
+        stream = container.add_stream("mp3", rate=16000, layout="mono")
+        frame = av.AudioFrame.from_ndarray(chirp(2)[None].astype(np.float32), "fltp", "mono")
+        frame.rate = 16000
+        container.mux([*stream.encode(frame), *stream.encode(None)])
+    assert sum(map(len, read_audio(io.BytesIO(file.getvalue() * 3)))) == pytest.approx(6 * 16000, rel=0.05)
+    assert "skipped: 2, the first at 2." in caplog.text
 
 
 def test_a_playlist_is_not_followed(tmp_path, monkeypatch):

@@ -1,16 +1,22 @@
 """Audio files of any format, rate and length, as mono samples at Whisper's rate."""
 
+import logging
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack
 from importlib.util import find_spec
 from pathlib import Path
-from typing import IO, TypeAlias
+from typing import IO, TYPE_CHECKING, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ov_frontend.errors import FrontendError
+
+if TYPE_CHECKING:
+    import av
+
+_log = logging.getLogger(__name__)
 
 RATE = 16_000
 Samples: TypeAlias = NDArray[np.float32]
@@ -35,11 +41,12 @@ def read_audio(audio: Audio) -> Iterator[Samples]:
     try:
         with ExitStack() as stack:
             file = stack.enter_context(Path(audio).open("rb")) if isinstance(audio, str | os.PathLike) else audio
-            container = stack.enter_context(av.open(file, "r", options={"format_whitelist": _FORMATS}))
+            options = {"format_whitelist": _FORMATS}
+            container = stack.enter_context(av.open(file, "r", options=options, metadata_errors="ignore"))
             if not container.streams.audio:
                 raise FrontendError(f"{name} has no sound; give an audio file")
             resampler, form = None, None
-            for frame in container.decode(audio=0):
+            for frame in _frames(container):
                 if form != (form := (frame.rate, frame.layout.name, frame.format.name)):  # joined files change midway
                     resampler = av.AudioResampler("fltp", rate=RATE)
                 assert resampler
@@ -49,3 +56,22 @@ def read_audio(audio: Audio) -> Iterator[Samples]:
         raise FrontendError(f"{name} is damaged or in an unknown format ({error.strerror}); try WAV or FLAC") from None
     except OSError as error:
         raise FrontendError(f"cannot read {name}: {error.strerror}") from None
+
+
+def _frames(container: "av.container.InputContainer") -> Iterator["av.AudioFrame"]:
+    """Like a player, this goes on past what it cannot decode, such as the tags within joined MP3 files."""
+    import av
+
+    seconds, gaps = 0.0, []
+    for packet in container.demux(container.streams.audio[0]):
+        try:
+            frames = packet.decode()
+        except av.InvalidDataError as error:
+            gaps.append((seconds, error))
+            continue
+        seconds += sum(frame.samples / frame.rate for frame in frames)
+        yield from frames
+    if gaps and not seconds:
+        raise gaps[0][1]
+    if gaps:
+        _log.warning("Parts that are not sound were skipped: %d, the first at %.1f s", len(gaps), gaps[0][0])
