@@ -41,8 +41,7 @@ def read_audio(audio: Audio) -> Iterator[Samples]:
     try:
         with ExitStack() as stack:
             file = stack.enter_context(Path(audio).open("rb")) if isinstance(audio, str | os.PathLike) else audio
-            options = {"format_whitelist": _FORMATS}
-            container = stack.enter_context(av.open(file, "r", options=options, metadata_errors="ignore"))
+            container = stack.enter_context(av.open(file, "r", options={"format_whitelist": _FORMATS}))
             if not container.streams.audio:
                 raise FrontendError(f"{name} has no sound; give an audio file")
             resampler, form = None, None
