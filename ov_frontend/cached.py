@@ -17,6 +17,7 @@ from .options import Options
 from .storage import digest
 from .weights.gguf_file import GgufFile
 from .weights.metadata import Metadata
+from .weights.rotation import Kernel
 
 _DESCRIPTION = "program.json"
 
@@ -26,7 +27,8 @@ class CachedProgram(Program):
 
     def __init__(self, folder: Path, key: str, metadata: Metadata, cache_hit: bool) -> None:
         fields = json.loads((folder / _DESCRIPTION).read_bytes())
-        self.interface, self.is_mostly_rotated = Interface.from_data(fields["interface"]), fields["is_mostly_rotated"]
+        self.interface = Interface.from_data(fields["interface"])
+        self.main_kernel = Kernel(fields["main_kernel"]) if fields["main_kernel"] else None
         self.ir = IrFiles(folder, self.interface.graphs)
         self.metadata, self.cache_hit, self._key = metadata, cache_hit, key
         allow_mixed_types()
@@ -64,7 +66,7 @@ def cached_program(source: GgufFile | GraphDump, options: Options) -> Program:
     def write(folder: Path) -> Program:
         write_ir({name: conversion.model(name) for name in conversion.interface.graphs}, folder)
         conversion.release()
-        fields = {"interface": conversion.interface.to_data(), "is_mostly_rotated": conversion.is_mostly_rotated}
+        fields = {"interface": conversion.interface.to_data(), "main_kernel": conversion.main_kernel}
         (folder / _DESCRIPTION).write_text(json.dumps(fields), encoding="utf-8")
         return CachedProgram(folder, key, source.metadata, cache_hit=False)
 

@@ -15,7 +15,7 @@ from .devices.half_precision import guard, scale_queries_first
 from .devices.properties import accuracy_properties
 from .devices.rules import check_accepted
 from .devices.target import Target
-from .devices.weight_plan import plan_weights, rotated_share
+from .devices.weight_plan import main_kernel, plan_weights
 from .dumps.reading import GraphDump
 from .errors import FrontendError, blamed_on
 from .lowering.constants import Weights
@@ -43,7 +43,6 @@ def total(items):
 今天天气很好。 Das Wetter ist schön!
 """
 _SAMPLE_LENGTH = 96
-_MOSTLY = 0.9
 _GPU_ACTIVATION_SCALE = "8.0"
 
 _log = logging.getLogger(__name__)
@@ -100,7 +99,7 @@ class Conversion(Program):
                 self.decoded, mode, origin.n_ctx, chunk, takes_padding, origin.max_batch, origin.encoder_lengths
             )
             self._plan = plan_weights(self.decoded, self.target)
-            self.is_mostly_rotated = rotated_share(self._plan) > _MOSTLY
+            self.main_kernel = main_kernel(self._plan, self.target)
         self._adaptation = options.lora, options.control_vectors, options.control_vector_layers
 
     @cached_property

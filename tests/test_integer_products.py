@@ -1,4 +1,4 @@
-"""Rotated 8-bit matrices, which a session on a CPU without VNNI gets."""
+"""Rotated 8-bit matrices, which a session on a CPU gets."""
 
 import gguf
 import numpy as np
@@ -11,45 +11,50 @@ from harness import command, compile_exactly, op_counts, stepwise
 from llama_reference import Llama
 from ov_frontend import FrontendError
 from ov_frontend.devices import target, weight_plan
+from ov_frontend.devices.processor import integer_kernel
 from ov_frontend.lowering.integer_products import RotatedMatrix
 from ov_frontend.options import MODES
 from ov_frontend.weights import layouts
 from ov_frontend.weights.blocks import BLOCK_TYPES
 from ov_frontend.weights.packing import pack
-from ov_frontend.weights.rotation import HADAMARD, rotated
+from ov_frontend.weights.rotation import HADAMARD, Kernel, rotated
 from ov_translators.toolkit import opset, ov
-from test_fusion import session_nodes
 
 TOKENS = tiny.tokens(40)
 
 
-@pytest.fixture(autouse=True)
-def on_any_processor_and_size(monkeypatch):
+@pytest.fixture(autouse=True, params=Kernel)
+def kernel(request, monkeypatch):
+    if request.param is Kernel.MATMUL and integer_kernel() is not Kernel.MATMUL:
+        pytest.skip("needs VNNI")
     monkeypatch.setattr(weight_plan, "MIN_ROTATED", 1)
-    monkeypatch.setattr(target, "wants_rotated_matrices", lambda: True)
+    monkeypatch.setattr(target, "integer_kernel", lambda: request.param)
+    return request.param
 
 
-def product_error(weights, x):
+def product_error(kernel, weights, x):
     type = gguf.GGMLQuantizationType.Q8_0
     data = ggml_reference.quantise(weights.astype(np.float32), type)
-    packed = pack(BLOCK_TYPES["Q8_0"], data, weights.shape[1], layouts.rotated(BLOCK_TYPES["Q8_0"])[:1])
+    packed = pack(BLOCK_TYPES["Q8_0"], data, weights.shape[1], layouts.rotated(kernel)(BLOCK_TYPES["Q8_0"])[:1])
     port = opset.parameter([-1, -1, weights.shape[1]], ov.Type.f32)
-    product = RotatedMatrix(packed.codes.view(np.int8), packed.scales, packed.row_sums).product(port)
+    product = RotatedMatrix(kernel, packed.codes.view(np.int8), packed.scales, packed.row_sums).product(port)
     actual = compile_exactly(ov.Model([product], [port]))(x.astype(np.float32))[0]
     expected = x @ gguf.dequantize(data, type).T
     return np.linalg.norm(actual - expected, axis=-1) / np.maximum(np.linalg.norm(expected, axis=-1), 1e-30)
 
 
-def test_the_worst_weights_and_inputs_do_not_saturate():
+def test_the_worst_weights_and_inputs_do_not_saturate(kernel):
     peaks = np.float32([[1, 1], [-1, -1], [1, -1], [1, 0.4]])
-    assert product_error(rotated(np.tile(peaks, (1, 512))), rotated(np.ones((1, 1024), np.float32))[None]) < 0.01
+    assert (
+        product_error(kernel, rotated(np.tile(peaks, (1, 512))), rotated(np.ones((1, 1024), np.float32))[None]) < 0.01
+    )
 
 
-def test_outliers_empty_rows_and_tokens_of_any_size():
+def test_outliers_empty_rows_and_tokens_of_any_size(kernel):
     random = np.random.default_rng(0)
     weights, x = random.standard_normal((48, 256)), random.standard_normal((2, 5, 256))
     weights[3], x[0, 0], x[0, 1], x[0, 2], x[1, :, 7] = 0, 0, 1e-12 * x[0, 1], 1e12 * x[0, 2], 300
-    assert product_error(weights, x).max() < 0.02
+    assert product_error(kernel, weights, x).max() < 0.02
 
 
 def test_the_rotation_is_its_own_inverse():
@@ -74,11 +79,18 @@ def test_sequences_in_one_batch_do_not_affect_each_other(write):
     assert tiny.error(together[2], session.eval(TOKENS[9:18])) < 1e-4
 
 
-@pytest.mark.parametrize(("type", "options", "count"), [("Q4_0", {}, 9), ("Q8_0", {}, 2), ("Q4_0", {"exact": True}, 0)])
-def test_which_matrices_are_rotated(write, type, options, count):
-    path = write(tiny.Model("llama").quantise(type))
-    assert session_nodes(ov_frontend.load(path, **options))[0]["Convolution"] == count
-    assert op_counts(ov_frontend.convert(path))["Convolution"] == 0
+def n_integer_products(session):
+    nodes = session._sequences._runner._compiled.model.get_runtime_model().get_ops()
+    kinds = [[node.rt_info[key].astype(str) for key in ("layerType", "primitiveType")] for node in nodes]
+    return sum(kind in ("Convolution", "FullyConnected") and name.endswith("I8") for kind, name in kinds)
+
+
+def test_which_matrices_are_rotated(write, kernel):
+    coarse, fine = (write(tiny.Model("llama").quantise(type)) for type in ("Q4_0", "Q8_0"))
+    assert n_integer_products(ov_frontend.load(coarse)) == 9  # four in each layer, and the head
+    assert n_integer_products(ov_frontend.load(fine)) == (8 if kernel is Kernel.MATMUL else 2)
+    assert n_integer_products(ov_frontend.load(coarse, exact=True)) == 0
+    assert op_counts(ov_frontend.convert(coarse))["ReduceMax"] == 0
 
 
 def test_rounding_to_integers_does_not_hide_nan(write):

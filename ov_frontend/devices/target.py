@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from ov_frontend.errors import FrontendError
 from ov_frontend.lowering.interface import Mode
 from ov_frontend.options import Options
+from ov_frontend.weights.rotation import Kernel
 from ov_translators.toolkit import ov
 
 from .discovery import device_kind
-from .processor import wants_rotated_matrices
+from .processor import integer_kernel
 from .rules import DYNAMIC_SHAPES
 
 
@@ -18,13 +19,13 @@ class Target:
     exact: bool
     compact: bool
     is_portable: bool = True  # or else it runs only here, in a session
-    rotates: bool = False
+    kernel: Kernel | None = None  # for rotated matrices
 
     @classmethod
     def of(cls, options: Options, is_portable: bool = True) -> "Target":
         kind = device_kind(options.device)
         may_rotate = kind == "CPU" and not (is_portable or options.exact or options.compact)
-        return cls(kind, options.exact, options.compact, is_portable, may_rotate and wants_rotated_matrices())
+        return cls(kind, options.exact, options.compact, is_portable, integer_kernel() if may_rotate else None)
 
     def mode(self, wanted: str | None) -> Mode:
         if self.kind != "NPU":

@@ -9,12 +9,13 @@ from ov_frontend.lowering.stacking import find_stacks
 from ov_frontend.weights import layouts
 from ov_frontend.weights.blocks import BLOCK_TYPES
 from ov_frontend.weights.layouts import Policy
-from ov_frontend.weights.rotation import BLOCK, MAX_ROW_LENGTH
+from ov_frontend.weights.rotation import BLOCK, MAX_ROW_LENGTH, Kernel
 
 from .target import Target
 
 MIN_ROTATED = 1 << 21  # weights; below this, the nodes around an integer product slow decoding too much
 _COARSE_BITS = 5
+_MOSTLY = 0.9
 _HOST_GATHER_WIDTH = 2048  # from this width on, NPUW looks embeddings up on the host
 _MAX_GROWTH = 1.9  # of the weights, which leaves room for the graphs within twice the file
 
@@ -27,8 +28,8 @@ def usual_policy(target: Target) -> Policy:
 
 def plan_weights(decoded: Decoded, target: Target) -> dict[Tensor, Policy]:
     plan = dict.fromkeys(decoded.weights, usual_policy(target))
-    if target.rotates:
-        return plan | dict.fromkeys(_worth_rotating(decoded.graph), layouts.rotated)
+    if target.kernel:
+        return plan | dict.fromkeys(_worth_rotating(decoded.graph, target.kernel), layouts.rotated(target.kernel))
     if target.exact or target.kind != "NPU":
         return plan
     for table in decoded.tables:
@@ -37,15 +38,22 @@ def plan_weights(decoded: Decoded, target: Target) -> dict[Tensor, Policy]:
     return plan if target.compact else plan | _widened(plan)
 
 
-def rotated_share(plan: dict[Tensor, Policy]) -> float:
+def main_kernel(plan: dict[Tensor, Policy], target: Target) -> Kernel | None:
+    """The target's, if nearly all products are in integers. With VNNI, the plugin also rounds the inputs itself."""
     sizes = {leaf: magnitude(leaf.n_elements) for leaf in plan if leaf.ne[2] == 1}
-    return sum(size for leaf, size in sizes.items() if plan[leaf] is layouts.rotated) / max(1, sum(sizes.values()))
+    in_integers = sum(
+        size
+        for leaf, size in sizes.items()
+        if leaf.type in BLOCK_TYPES and (target.kernel is Kernel.MATMUL or plan[leaf](BLOCK_TYPES[leaf.type])[0].kernel)
+    )
+    return target.kernel if in_integers > _MOSTLY * sum(sizes.values()) else None
 
 
-def _worth_rotating(graph: Graph) -> list[Tensor]:
+def _worth_rotating(graph: Graph, kernel: Kernel) -> list[Tensor]:
     """Large matrices that are only multiplied or looked up in. Those that share an input count as one.
 
-    The rounding is lost in that of a 4-bit file. A finer file has room for it only in the gated units.
+    The rounding is lost in that of a 4-bit file. A finer file has no room for it in the output head,
+    and for the convolution's coarser rounding only in the gated units.
     """
     uses = [(source, node, slot) for node in graph.tensors for slot, source in enumerate(node.src)]
     multiplied = {
@@ -53,8 +61,11 @@ def _worth_rotating(graph: Graph) -> list[Tensor]:
     }
     n_coarse = sum(magnitude(x.n_elements) for x in multiplied if _bits(x) <= _COARSE_BITS)
     if 2 * n_coarse < sum(magnitude(x.n_elements) for x in multiplied if x.data is not None):
-        gated = (x.root for x, node, _ in uses if node.op == Op.GLU)
-        multiplied &= {product.src[0] for product in gated if product.op == Op.MUL_MAT}
+        if kernel is Kernel.MATMUL:
+            products = [node for node in graph.nodes if node.op == Op.MUL_MAT][:-1]
+        else:
+            products = [x.root for x, node, _ in uses if node.op == Op.GLU and x.root.op == Op.MUL_MAT]
+        multiplied &= {product.src[0] for product in products}
     unfit = {x for x, node, slot in uses if slot or node.op not in (Op.MUL_MAT, Op.GET_ROWS)}
     sizes = {leaf: sum(x.n_elements for x in stack) for stack in find_stacks(graph) for leaf in stack}
     return [

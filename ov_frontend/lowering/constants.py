@@ -15,6 +15,7 @@ from ov_frontend.storage import release_pages
 from ov_frontend.weights.blocks import BLOCK_TYPES, PLAIN_TYPES, to_floats, to_halves
 from ov_frontend.weights.layouts import Policy, exact
 from ov_frontend.weights.packing import pack
+from ov_frontend.weights.rotation import Kernel
 from ov_translators.toolkit import Value, opset, ov
 from ov_translators.values import as_value, converted, floats, integers
 
@@ -32,11 +33,11 @@ class _Encoded:
     arrays: list[NDArray[Any]]
     types: list[str]  # OpenVINO's names
     n_groups: int = 1  # in a row
-    is_rotated: bool = False
+    kernel: Kernel | None = None
 
     @property
     def form(self) -> object:
-        return self.types, self.n_groups, self.is_rotated
+        return self.types, self.n_groups, self.kernel
 
 
 class WeightSource(Protocol):
@@ -110,7 +111,7 @@ class Weights:
         code_type = f"{'u' if packed.layout.has_zero_points else 'i'}{packed.layout.bits}"
         scaling = [array for array in (packed.scales, packed.zero_points, packed.row_sums) if array is not None]
         types = [code_type, *(f"f{8 * array.itemsize}" for array in scaling)]
-        return _Encoded([packed.codes, *scaling], types, packed.scales.shape[1], packed.layout.is_rotated)
+        return _Encoded([packed.codes, *scaling], types, packed.scales.shape[1], packed.layout.kernel)
 
     def _store(self, stack: Stack, parts: list[_Encoded]) -> None:
         first = parts[0]
@@ -123,10 +124,10 @@ class Weights:
             ne: list[Any] = [leaf.ne[0], sum(weight.ne[1] for weight in stack), leaf.ne[2]]
             name = "+".join(weight.name for weight in stack)
             leaf = self.stacked[stack] = ops.weight(name, "F32", ne, np.empty(0))  # its values are only here
-        if first.is_rotated:
+        if first.kernel:
             arrays = zip(*(part.arrays for part in parts), strict=True)
             codes, scales, row_sums = (np.concatenate(some) if len(some) > 1 else some[0] for some in arrays)
-            self.rotated[leaf] = RotatedMatrix(codes.view(np.int8), scales, row_sums)
+            self.rotated[leaf] = RotatedMatrix(first.kernel, codes.view(np.int8), scales, row_sums)
             return
         shape, n_matrices = _shape(leaf), math.prod(_shape(leaf)[:-2])
         if first.n_groups > 1:

@@ -1,4 +1,4 @@
-"""Products with a rotated matrix, as an 8-bit convolution: the CPU plugin's one integer kernel that needs no VNNI."""
+"""Products with a rotated matrix, in the CPU plugin's 8-bit kernels."""
 
 from dataclasses import dataclass
 from functools import cache
@@ -8,36 +8,35 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ov_frontend.weights.blocks import Floats
-from ov_frontend.weights.rotation import BLOCK, HADAMARD, INPUT_PEAK
+from ov_frontend.weights.rotation import BLOCK, HADAMARD, Kernel
 from ov_translators.toolkit import Value, core, opset, ov
 from ov_translators.values import as_value, converted, fixed, floats, integers, length, permuted, rank, reshaped, sizes
 
-_POINTWISE = 'strides="1,1" dilations="1,1" pads_begin="0,0" pads_end="0,0"'
+_ATTRIBUTES = {
+    "Add": "",
+    Kernel.MATMUL: 'transpose_a="false" transpose_b="true"',
+    Kernel.CONVOLUTION: 'strides="1,1" dilations="1,1" pads_begin="0,0" pads_end="0,0"',
+}
 
 
 @dataclass(frozen=True)
 class RotatedMatrix:
+    kernel: Kernel
     codes: NDArray[np.int8]
     scales: Floats
     row_sums: Floats  # of the codes
 
     def product(self, x: Value) -> Value:
         """As MUL_MAT. Each token is rounded by its own peak, so tokens do not affect each other."""
-        n_rows, width = self.codes.shape
-        tokens = reshaped(_rotated(x), 1, -1, 1, width)
-        magnitudes = opset.minimum(
-            opset.absolute(tokens), floats(np.inf)
-        )  # a NaN, which a peak would drop, becomes infinite
-        peaks = opset.reduce_max(magnitudes, integers([3]), keep_dims=True)
-        steps = opset.multiply(
-            tokens, opset.divide(floats(INPUT_PEAK), peaks)
-        )  # whatever 0/0 gives, a peak of 0 undoes
-        shifted = _mixed("Add", steps, floats([[[[INPUT_PEAK]]]]), "u8")
-        sums = _mixed("Convolution", permuted(shifted, 0, 3, 1, 2), _constant(self.codes, n_rows, width, 1, 1), "f32")
-        sums = opset.add(sums, floats(-INPUT_PEAK * self.row_sums.reshape(1, -1, 1, 1)))
-        by_token = reshaped(permuted(sums, 2, 1, 0, 3), 1, -1, n_rows)  # of all orders, this one is a plain copy
-        scaled = opset.multiply(by_token, reshaped(peaks, 1, -1, 1))
-        return _shaped_like(opset.multiply(scaled, floats(self.scales.reshape(1, 1, -1) / INPUT_PEAK)), x)
+        tokens, peak = reshaped(_rotated(x), 1, -1, self.codes.shape[1]), self.kernel.input_peak
+        # A NaN, which a peak would drop, becomes infinite.
+        peaks = opset.reduce_max(opset.minimum(opset.absolute(tokens), floats(np.inf)), integers([2]), keep_dims=True)
+        steps = opset.multiply(tokens, opset.divide(floats(peak), peaks))  # whatever 0/0 gives, a peak of 0 undoes
+        shifted, offsets = _mixed("Add", steps, floats([[[peak]]]), "u8"), -peak * self.row_sums
+        sums = self._multiplied(shifted, offsets) if self.kernel is Kernel.MATMUL else self._convolved(shifted, offsets)
+        return _shaped_like(
+            opset.multiply(opset.multiply(sums, peaks), floats(self.scales.reshape(1, 1, -1) / peak)), x
+        )
 
     def rows(self, indices: Value) -> Value:
         """As GET_ROWS."""
@@ -45,6 +44,17 @@ class RotatedMatrix:
         codes, scales = _constant(self.codes, n_rows, width), _constant(self.scales, n_rows, 1)
         codes, scales = (converted(opset.gather(x, indices, integers(0)), ov.Type.f32) for x in (codes, scales))
         return _shaped_like(reshaped(_rotated(opset.multiply(codes, scales)), 1, -1, width), codes)
+
+    def _multiplied(self, tokens: Value, offsets: Floats) -> Value:
+        sums = _mixed(self.kernel, tokens, _constant(self.codes, *self.codes.shape), "f32")
+        return opset.add(sums, floats(offsets.reshape(1, 1, -1)))
+
+    def _convolved(self, tokens: Value, offsets: Floats) -> Value:
+        n_rows, width = self.codes.shape
+        image = permuted(reshaped(tokens, 1, -1, 1, width), 0, 3, 1, 2)
+        sums = _mixed(self.kernel, image, _constant(self.codes, n_rows, width, 1, 1), "f32")
+        sums = opset.add(sums, floats(offsets.reshape(1, -1, 1, 1)))
+        return reshaped(permuted(sums, 2, 1, 0, 3), 1, -1, n_rows)  # of all orders, this one is a plain copy
 
 
 def _constant(array: NDArray[Any], *shape: int) -> Value:
@@ -86,18 +96,16 @@ def allow_mixed_types() -> None:
 def _template(op: str, a_type: str, b_type: str, result_type: str) -> ov.Model:
     """Only the IR reader can make such an op."""
     allow_mixed_types()
-    dims = "<dim>-1</dim>" * 4
     operands = "".join(
-        f'<layer id="{i}" name="{i}" type="Parameter" version="opset1"><data shape="?,?,?,?" element_type="{type}"/>'
-        f'<output><port id="0" precision="UNSPECIFIED">{dims}</port></output></layer>'
+        f'<layer id="{i}" name="{i}" type="Parameter" version="opset1"><data shape="..." element_type="{type}"/>'
+        f'<output><port id="0" precision="UNSPECIFIED"/></output></layer>'
         for i, type in enumerate((a_type, b_type))
     )
     types = f'type_relax="true" input_data_types="f32,f32" output_data_types="{result_type}"'
     xml = f"""<net name="mixed" version="11"><layers>{operands}
-        <layer id="2" name="{op}" type="{op}" version="type_relaxed_opset1"><data {types} {_POINTWISE}/>
-            <input><port id="0">{dims}</port><port id="1">{dims}</port></input>
-            <output><port id="2" precision="UNSPECIFIED">{dims}</port></output></layer>
-        <layer id="3" name="3" type="Result" version="opset1"><input><port id="0">{dims}</port></input></layer>
+        <layer id="2" name="{op}" type="{op}" version="type_relaxed_opset1"><data {types} {_ATTRIBUTES[op]}/>
+            <input><port id="0"/><port id="1"/></input><output><port id="2" precision="UNSPECIFIED"/></output></layer>
+        <layer id="3" name="3" type="Result" version="opset1"><input><port id="0"/></input></layer>
         </layers><edges><edge from-layer="0" from-port="0" to-layer="2" to-port="0"/>
         <edge from-layer="1" from-port="0" to-layer="2" to-port="1"/>
         <edge from-layer="2" from-port="2" to-layer="3" to-port="0"/></edges></net>"""

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 
 from ov_frontend.weights.metadata import Metadata
+from ov_frontend.weights.rotation import Kernel
 from ov_translators.toolkit import ov
 
 from .interface import Interface
@@ -14,7 +15,7 @@ class Program(ABC):
     metadata: Metadata  # for the tokenizer
     ir: IrFiles | None = None  # if the models are already on disk as IR
     cache_hit: bool | None = None  # None if the cache was not asked
-    is_mostly_rotated = False  # of its matrices' weights
+    main_kernel: Kernel | None = None  # if nearly all its products are in integers
 
     @property
     @abstractmethod

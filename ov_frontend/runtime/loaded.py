@@ -10,6 +10,7 @@ from ov_frontend.lowering.interface import DYNAMIC_GRAPH, Mode
 from ov_frontend.lowering.program import Program
 from ov_frontend.lowering.serving import select_outputs
 from ov_frontend.options import DEFAULT_BATCH
+from ov_frontend.weights.rotation import Kernel
 
 from .fed import FedRunner
 from .paged import PagedRunner, make_paged
@@ -42,10 +43,11 @@ class Loaded:
 
 def start_runner(program: Program, compiler: Compiler, n_ctx: int, batch: int | None) -> Runner:
     interface = program.interface
-    # A smaller batch is as fast and takes less memory, but leaves more remainders of awkward sizes.
-    batch = batch or (DEFAULT_BATCH // 2 if program.is_mostly_rotated and interface.is_causal else DEFAULT_BATCH)
+    # For the convolution, a smaller batch is as fast and takes less memory.
+    is_halved = program.main_kernel is Kernel.CONVOLUTION and interface.is_causal
+    batch = batch or (DEFAULT_BATCH // 2 if is_halved else DEFAULT_BATCH)
     batch = min(batch, interface.max_batch or batch)
-    awkward = AWKWARD_ON_CPU if compiler.kind == "CPU" and not program.is_mostly_rotated else range(0)
+    awkward = AWKWARD_ON_CPU if compiler.kind == "CPU" and not program.main_kernel else range(0)
     if interface.mode is Mode.STATEFUL and interface.is_pageable and compiler.kind == "CPU":
         return PagedRunner(compiler.compile(DYNAMIC_GRAPH, make_paged), interface, batch, awkward, n_ctx)
     if interface.mode is Mode.STATEFUL:

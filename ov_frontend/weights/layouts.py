@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from .blocks import BlockType
+from .rotation import Kernel
 
 MAX_ERROR = 0.02  # of a re-encoded tensor: the RMS of the change over the RMS of the file's values
 
@@ -15,7 +16,7 @@ class Layout:
     group: int | None  # weights that share a scale; None for a whole row
     has_zero_points: bool = False  # fractional ones, with unsigned codes
     scale_type: str = "float16"
-    is_rotated: bool = False  # see rotation.py
+    kernel: Kernel | None = None  # that the matrix is rotated for
 
     @property
     def bits_per_weight(self) -> float:
@@ -42,8 +43,8 @@ def fast(source: BlockType) -> list[Layout]:
     return [Layout(8, None), Layout(8, 32), *exact(source)]
 
 
-def rotated(source: BlockType) -> list[Layout]:
-    return [Layout(8, None, scale_type="float32", is_rotated=True), *fast(source)]
+def rotated(kernel: Kernel) -> Policy:
+    return lambda source: [Layout(8, None, scale_type="float32", kernel=kernel), *fast(source)]
 
 
 def bytes_by_row(source: BlockType) -> list[Layout]:

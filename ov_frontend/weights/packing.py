@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from .blocks import BlockType, Bytes, Floats, Groups
 from .layouts import MAX_ERROR, Layout
-from .rotation import MAX_PAIR, pair_sums, rotated
+from .rotation import pair_sums, rotated
 
 _LEAST_SCALE = 1e-30
 _WEIGHTS_PER_TASK = 1 << 19  # as floats they stay in the processor's cache
@@ -47,7 +47,7 @@ def _pack_as(layout: Layout, source: BlockType, rows: Bytes, row_length: int) ->
     codes = np.empty((len(rows), row_length * layout.bits // 8), np.uint8)
     scales = np.empty((len(rows), n_groups), layout.scale_type)
     zero_points = np.empty(scales.shape, np.float32) if layout.has_zero_points else None
-    row_sums = np.empty(scales.shape, np.float32) if layout.is_rotated else None
+    row_sums = np.empty(scales.shape, np.float32) if layout.kernel else None
     step = max(1, _WEIGHTS_PER_TASK // row_length)
 
     def convert(start: int) -> tuple[float, float]:
@@ -75,10 +75,10 @@ def _pack_as(layout: Layout, source: BlockType, rows: Bytes, row_length: int) ->
 
 def _requantise(values: Floats, layout: Layout) -> tuple[Groups, tuple[float, float]]:
     """Symmetric codes for each row of `values`, and the sums of squares of the change and of the values."""
-    values = rotated(values) if layout.is_rotated else values
+    values = rotated(values) if layout.kernel else values
     ideal = _best_4_bit_scales(values) if layout.bits == 4 else _peaks(values) / 127
-    if layout.is_rotated:  # rounding may add 1 to a pair
-        ideal = np.maximum(ideal, _peaks(pair_sums(values)) / (MAX_PAIR - 1))
+    if layout.kernel and layout.kernel.max_pair:  # rounding may add 1 to a pair
+        ideal = np.maximum(ideal, _peaks(pair_sums(values)) / (layout.kernel.max_pair - 1))
     stored = ideal.astype(layout.scale_type)
     # One step away from zero, so that no 8-bit code leaves its range and each scale has an inverse.
     scales = np.nextafter(stored, np.copysign(np.inf, stored), dtype=stored.dtype).astype(np.float32)
