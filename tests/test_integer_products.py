@@ -9,7 +9,6 @@ import ov_frontend
 import tiny
 from harness import command, compile_exactly, op_counts, stepwise
 from llama_reference import Llama
-from ov_frontend import FrontendError
 from ov_frontend.devices import target, weight_plan
 from ov_frontend.devices.processor import integer_kernel
 from ov_frontend.lowering.integer_products import RotatedMatrix
@@ -32,14 +31,18 @@ def kernel(request, monkeypatch):
     return request.param
 
 
-def product_error(kernel, weights, x):
+def actual_and_expected(kernel, weights, x):
     type = gguf.GGMLQuantizationType.Q8_0
     data = ggml_reference.quantise(weights.astype(np.float32), type)
     packed = pack(BLOCK_TYPES["Q8_0"], data, weights.shape[1], layouts.rotated(kernel)(BLOCK_TYPES["Q8_0"])[:1])
     port = opset.parameter([-1, -1, weights.shape[1]], ov.Type.f32)
     product = RotatedMatrix(kernel, packed.codes.view(np.int8), packed.scales, packed.row_sums).product(port)
     actual = compile_exactly(ov.Model([product], [port]))(x.astype(np.float32))[0]
-    expected = x @ gguf.dequantize(data, type).T
+    return actual, x @ gguf.dequantize(data, type).T
+
+
+def product_error(kernel, weights, x):
+    actual, expected = actual_and_expected(kernel, weights, x)
     return np.linalg.norm(actual - expected, axis=-1) / np.maximum(np.linalg.norm(expected, axis=-1), 1e-30)
 
 
@@ -93,11 +96,11 @@ def test_which_matrices_are_rotated(write, kernel):
     assert op_counts(ov_frontend.convert(coarse))["ReduceMax"] == 0
 
 
-def test_rounding_to_integers_does_not_hide_nan(write):
-    model = tiny.Model("llama").quantise("Q4_0")
-    model.tensors["blk.1.ffn_norm.weight"][5] = np.nan
-    with pytest.raises(FrontendError, match="NaN"):
-        ov_frontend.load(write(model)).eval(TOKENS)
+def test_rounding_to_integers_does_not_hide_nan(kernel):
+    x = np.ones((1, 2, 128))
+    x[0, 1, 5] = np.nan
+    clean, tainted = actual_and_expected(kernel, np.eye(128), x)[0][0]
+    assert np.isfinite(clean).all() and not np.isfinite(tainted).any()
 
 
 def test_diff_allows_for_the_rounding(write):

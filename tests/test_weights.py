@@ -91,6 +91,13 @@ def test_infinite_scales_are_refused():
         as_computed(Type.Q8_0, data, layouts.fast)
 
 
+def test_nan_in_a_quantised_model_is_refused(write):
+    model = tiny.Model("llama").quantise("Q8_0")
+    model.tensors["blk.1.ffn_norm.weight"][5] = np.nan
+    with pytest.raises(FrontendError, match=r"blk.1.ffn_norm.weight is damaged: it has NaN"):
+        ov_frontend.load(write(model))
+
+
 def test_a_model_with_a_different_type_for_each_tensor(write):
     names = [*BLOCK_TYPES, "F16", "BF16"]
     model = tiny.Model("llama", layers=4, width=256, head=64, ff=256).quantise(lambda i: names[i % len(names)])

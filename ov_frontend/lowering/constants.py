@@ -12,7 +12,7 @@ from ov_frontend.cgraph import Tensor, ops
 from ov_frontend.errors import FrontendError
 from ov_frontend.progress import byte_progress
 from ov_frontend.storage import release_pages
-from ov_frontend.weights.blocks import BLOCK_TYPES, PLAIN_TYPES, to_floats, to_halves
+from ov_frontend.weights.blocks import BLOCK_TYPES, PLAIN_TYPES, has_nan, to_floats, to_halves
 from ov_frontend.weights.layouts import Policy, exact
 from ov_frontend.weights.packing import pack
 from ov_frontend.weights.rotation import Kernel
@@ -69,6 +69,10 @@ class Weights:
         self.rotated: dict[Tensor, RotatedMatrix] = {}
         self._floats_as_f16 = floats_as_f16
         self._stored: dict[Tensor, list[ov.Tensor]] = {}
+        if any(leaf.type in BLOCK_TYPES for leaf in plan):  # a kernel that rounds its input would hide a NaN
+            for leaf in plan:
+                if leaf.type in PLAIN_TYPES and not leaf.is_integer and has_nan(leaf.type, _data(leaf)):
+                    raise _damaged(leaf, "it has NaN values")
         stack_of = {leaf: stack for stack in stacks for leaf in stack}
         with byte_progress("Packing weights", sum(_data(leaf).size for leaf in plan)) as progress:
             for stack in dict.fromkeys(stack_of.get(leaf, (leaf,)) for leaf in plan):
@@ -106,7 +110,7 @@ class Weights:
         try:
             packed = pack(source, _data(leaf), _shape(leaf)[-1], policy(source))
         except ValueError as error:
-            raise FrontendError(f"the tensor {leaf.name} is damaged: {error}; download the model again") from None
+            raise _damaged(leaf, str(error)) from None
         self.errors[leaf] = packed.error
         code_type = f"{'u' if packed.layout.has_zero_points else 'i'}{packed.layout.bits}"
         scaling = [array for array in (packed.scales, packed.zero_points, packed.row_sums) if array is not None]
@@ -136,6 +140,10 @@ class Weights:
             _joined([part.arrays[index] for part in parts], type, [*shape[:-1], 1] if index else shape, n_matrices)
             for index, type in enumerate(first.types)
         ]
+
+
+def _damaged(leaf: Tensor, cause: str) -> FrontendError:
+    return FrontendError(f"the tensor {leaf.name} is damaged: {cause}; download the model again")
 
 
 def _data(leaf: Tensor) -> NDArray[np.uint8]:

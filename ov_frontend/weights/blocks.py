@@ -1,6 +1,6 @@
 """ggml's quantised blocks as small integers and their scales, with nothing lost."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -170,8 +170,17 @@ def to_floats(type_name: str, data: Bytes) -> Floats:
     return gguf.dequantize(data, gguf.GGMLQuantizationType[type_name]).reshape(-1)
 
 
+def _in_parts(type_name: str, data: Bytes) -> Iterator[Floats]:
+    """From a float type, so that a large tensor never exists in f32."""
+    return (
+        to_floats(type_name, data[start : start + _BYTES_PER_PART]) for start in range(0, data.size, _BYTES_PER_PART)
+    )
+
+
+def has_nan(type_name: str, data: Bytes) -> bool:
+    return any(np.isnan(part).any() for part in _in_parts(type_name, data))
+
+
 def to_halves(type_name: str, data: Bytes) -> NDArray[np.float16]:
-    """From a float type, a part at a time, so that a large tensor never exists in f32."""
-    parts = (data[start : start + _BYTES_PER_PART] for start in range(0, data.size, _BYTES_PER_PART))
     with np.errstate(over="ignore"):
-        return np.concatenate([to_floats(type_name, part).astype(np.float16) for part in parts])
+        return np.concatenate([part.astype(np.float16) for part in _in_parts(type_name, data)])
