@@ -1,8 +1,10 @@
 """`serve`, through the official client."""
 
+import asyncio
 import http.client
 import json
 import socket
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from typing import Literal
@@ -16,6 +18,7 @@ import ov_frontend
 import tiny
 import tiny_encoders
 from harness import command
+from ov_frontend.server.worker import JobResponse, Worker
 from running_server import running_server
 
 KEY = "s3cret"
@@ -136,6 +139,29 @@ def test_work_stops_when_its_client_leaves(client, prompt, stream):
         with pytest.raises(openai.APITimeoutError):
             impatient.completions.create(**endless)
     assert client.with_options(timeout=20).completions.create(model="chat", prompt="a").usage.completion_tokens == 16
+
+
+def test_a_backlog_is_not_sent_to_a_client_that_left(files):
+    sent, is_done, has_left = [], threading.Event(), asyncio.Event()
+
+    def job():
+        yield from [{}] * 1000
+        is_done.set()
+
+    async def receive():
+        await has_left.wait()
+        return {"type": "http.disconnect"}
+
+    async def send(message):
+        is_done.wait()  # as a starved event loop would
+        if sent:
+            has_left.set()
+        else:
+            await asyncio.sleep(0)  # the backlog arrives
+        sent.append(message)
+
+    asyncio.run(JobResponse(Worker("chat", ov_frontend.load(files["chat"])), job, is_streamed=True)({}, receive, send))
+    assert len(sent) < 10
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -47,6 +47,7 @@ class Worker:
         try:
             while (item := await items.get()) is not _END:
                 yield item
+                await asyncio.sleep(0)  # a backlog would keep the loop from noticing that the client left
             await future
         finally:
             is_abandoned.set()
