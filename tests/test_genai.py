@@ -13,12 +13,13 @@ from test_tokenizer import TEXTS, byte_pairs, sentence_pieces
 genai = pytest.importorskip("openvino_genai")
 
 PROMPTS = ["hi", "a prompt that is well beyond Gemma's window"]
+IN_F32 = {"INFERENCE_PRECISION_HINT": "f32"}  # a folder cannot ask for this, and some processors default to bf16
 
 
-def pipeline(folder, is_paged):
+def pipeline(folder, is_paged, **properties):
     # With a scheduler, GenAI raises an error if it cannot use PagedAttention.
     options = {"scheduler_config": genai.SchedulerConfig()} if is_paged else {"ATTENTION_BACKEND": "SDPA"}
-    return genai.LLMPipeline(str(folder), "CPU", **options)
+    return genai.LLMPipeline(str(folder), "CPU", **options, **properties)
 
 
 @pytest.mark.parametrize("is_paged", [True, False])
@@ -28,7 +29,7 @@ def test_greedy_text_is_ours_alone_and_in_a_batch(write, architecture, is_paged)
     model.tensors["token_embd.weight"] /= 30  # or the last token alone decides the next
     model.tensors["output.weight"][128:256] = 0  # the two replace broken characters differently
     folder = exported(write(model), "--exact")
-    session, theirs = ov_frontend.load(folder), pipeline(folder, is_paged)
+    session, theirs = ov_frontend.load(folder), pipeline(folder, is_paged, **IN_F32)
     ours = ["".join(session.generate(prompt, temperature=0, max_tokens=20)) for prompt in PROMPTS]
     assert all(ours) and ours[0] != ours[1]
     assert [str(theirs.generate(prompt, max_new_tokens=20)) for prompt in PROMPTS] == ours
@@ -40,7 +41,7 @@ def test_a_hybrid_runs_one_prompt_at_a_time(write):
     model.tensors["output.weight"][128:256] = 0
     folder = exported(write(model), "--exact")
     ours = ["".join(ov_frontend.load(folder).generate(prompt, temperature=0, max_tokens=20)) for prompt in PROMPTS]
-    theirs = genai.LLMPipeline(str(folder), "CPU")
+    theirs = genai.LLMPipeline(str(folder), "CPU", **IN_F32)
     assert [str(theirs.generate(prompt, max_new_tokens=20)) for prompt in PROMPTS] == ours
     with pytest.raises(RuntimeError):
         theirs.generate(PROMPTS, max_new_tokens=20)
