@@ -15,7 +15,7 @@ from .devices.half_precision import guard, scale_queries_first
 from .devices.properties import accuracy_properties
 from .devices.rules import check_accepted
 from .devices.target import Target
-from .devices.weight_plan import main_kernel, plan_weights
+from .devices.weight_plan import main_kernel, plan_stacks, plan_weights
 from .dumps.reading import GraphDump
 from .errors import FrontendError, blamed_on
 from .lowering.constants import Weights
@@ -25,7 +25,7 @@ from .lowering.ir import share_constants
 from .lowering.modes import Lowered, lower
 from .lowering.padding import skip_padding, tolerates_padding
 from .lowering.program import Program
-from .lowering.stacking import find_stacks, stack_projections
+from .lowering.stacking import stack_projections
 from .options import DEFAULT_CHUNK, DEFAULT_CONTEXT, DEFAULT_STATIC_CONTEXT, Options
 from .origin import Origin, obtain
 from .storage import digest
@@ -144,7 +144,7 @@ class Conversion(Program):
     def prepared(self) -> Prepared:
         decoded, target = self.decoded, self.target
         stacks_weights = target.kind == "CPU" and not self._has_taps  # the GPU plugin stacks by itself
-        stacks = find_stacks(decoded.graph) if stacks_weights else []
+        stacks = plan_stacks(decoded.graph, self._plan) if stacks_weights else []
         weights = Weights(self._plan, target.needs_f16_weights, stacks)
         if target.compact and (errors := list(weights.errors.values())):
             typical, worst = 100 * np.sqrt(np.mean(np.square(errors))), 100 * max(errors)

@@ -82,18 +82,28 @@ def test_sequences_in_one_batch_do_not_affect_each_other(write):
     assert tiny.error(together[2], session.eval(TOKENS[9:18])) < 1e-4
 
 
-def n_integer_products(session):
+def runtime_kinds(session):
     nodes = session._sequences._runner._compiled.model.get_runtime_model().get_ops()
-    kinds = [[node.rt_info[key].astype(str) for key in ("layerType", "primitiveType")] for node in nodes]
+    return [[node.rt_info[key].astype(str) for key in ("layerType", "primitiveType")] for node in nodes]
+
+
+def n_integer_products(session):
+    kinds = runtime_kinds(session)
     return sum(kind in ("Convolution", "FullyConnected") and name.endswith("I8") for kind, name in kinds)
 
 
 def test_which_matrices_are_rotated(write, kernel):
     coarse, fine = (write(tiny.Model("llama").quantise(type)) for type in ("Q4_0", "Q8_0"))
-    assert n_integer_products(ov_frontend.load(coarse)) == 9  # four in each layer, and the head
-    assert n_integer_products(ov_frontend.load(fine)) == (8 if kernel is Kernel.MATMUL else 2)
+    in_two_layers = 10 if kernel is Kernel.MATMUL else 8  # the convolution's gate and up are one product
+    assert n_integer_products(ov_frontend.load(coarse)) == in_two_layers + 1
+    assert n_integer_products(ov_frontend.load(fine)) == (in_two_layers if kernel is Kernel.MATMUL else 2)
     assert n_integer_products(ov_frontend.load(coarse, exact=True)) == 0
     assert op_counts(ov_frontend.convert(coarse))["ReduceMax"] == 0
+
+
+def test_an_input_is_rounded_once(write):
+    kinds = runtime_kinds(ov_frontend.load(write(tiny.Model("llama").quantise("Q4_0"))))
+    assert sum(kind == "Reduce" for kind, _ in kinds) == 9  # four in each layer, and the head's
 
 
 def test_rounding_to_integers_does_not_hide_nan(kernel):

@@ -5,7 +5,7 @@ from collections import defaultdict
 from ov_frontend.cgraph import Graph, Op, Size, Tensor
 from ov_frontend.cgraph.sizes import magnitude
 from ov_frontend.decoder import Decoded
-from ov_frontend.lowering.stacking import find_stacks
+from ov_frontend.lowering.stacking import Stack, find_stacks
 from ov_frontend.weights import layouts
 from ov_frontend.weights.blocks import BLOCK_TYPES
 from ov_frontend.weights.layouts import Policy
@@ -38,13 +38,19 @@ def plan_weights(decoded: Decoded, target: Target) -> dict[Tensor, Policy]:
     return plan if target.compact else plan | _widened(plan)
 
 
+def plan_stacks(graph: Graph, plan: dict[Tensor, Policy]) -> list[Stack]:
+    """For a CPU. It runs a gated unit as one node with the scaling of integer MatMuls, but not after a split."""
+    apart = {leaf for leaf in _gating(graph) if leaf in plan and _kernel(leaf, plan) is Kernel.MATMUL}
+    return [stack for stack in find_stacks(graph) if not apart.issuperset(stack)]
+
+
 def main_kernel(plan: dict[Tensor, Policy], target: Target) -> Kernel | None:
     """The target's, if nearly all products are in integers. With VNNI, the plugin also rounds the inputs itself."""
     sizes = {leaf: magnitude(leaf.n_elements) for leaf in plan if leaf.ne[2] == 1}
     in_integers = sum(
         size
         for leaf, size in sizes.items()
-        if leaf.type in BLOCK_TYPES and (target.kernel is Kernel.MATMUL or plan[leaf](BLOCK_TYPES[leaf.type])[0].kernel)
+        if _kernel(leaf, plan) or (leaf.type in BLOCK_TYPES and target.kernel is Kernel.MATMUL)
     )
     return target.kernel if in_integers > _MOSTLY * sum(sizes.values()) else None
 
@@ -61,11 +67,8 @@ def _worth_rotating(graph: Graph, kernel: Kernel) -> list[Tensor]:
     }
     n_coarse = sum(magnitude(x.n_elements) for x in multiplied if _bits(x) <= _COARSE_BITS)
     if 2 * n_coarse < sum(magnitude(x.n_elements) for x in multiplied if x.data is not None):
-        if kernel is Kernel.MATMUL:
-            products = [node for node in graph.nodes if node.op == Op.MUL_MAT][:-1]
-        else:
-            products = [x.root for x, node, _ in uses if node.op == Op.GLU and x.root.op == Op.MUL_MAT]
-        multiplied &= {product.src[0] for product in products}
+        but_the_head = [node.src[0] for node in graph.nodes if node.op == Op.MUL_MAT][:-1]
+        multiplied &= set(but_the_head) if kernel is Kernel.MATMUL else _gating(graph)
     unfit = {x for x, node, slot in uses if slot or node.op not in (Op.MUL_MAT, Op.GET_ROWS)}
     sizes = {leaf: sum(x.n_elements for x in stack) for stack in find_stacks(graph) for leaf in stack}
     return [
@@ -76,6 +79,15 @@ def _worth_rotating(graph: Graph, kernel: Kernel) -> list[Tensor]:
         and magnitude(leaf.ne[0]) in range(BLOCK, MAX_ROW_LENGTH + 1, BLOCK)
         and magnitude(sizes.get(leaf, leaf.n_elements)) >= MIN_ROTATED
     ]
+
+
+def _gating(graph: Graph) -> set[Tensor]:
+    """The matrices whose products are a gated unit's operands."""
+    return {x.root.src[0] for node in graph.nodes if node.op == Op.GLU for x in node.src if x.root.op == Op.MUL_MAT}
+
+
+def _kernel(leaf: Tensor, plan: dict[Tensor, Policy]) -> Kernel | None:
+    return plan[leaf](BLOCK_TYPES[leaf.type])[0].kernel if leaf.type in BLOCK_TYPES else None
 
 
 def _bits(matrix: Tensor) -> float:

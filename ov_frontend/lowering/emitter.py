@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from functools import cache
 
 from ov_frontend.cgraph import Op, Tensor, ops
 from ov_frontend.cgraph.tensor import COPY_OPS
@@ -11,7 +12,7 @@ from ov_translators.toolkit import Value, opset, ov
 from ov_translators.values import as_value, converted, floats, with_rank
 
 from .constants import WeightSource
-from .integer_products import RotatedMatrix
+from .integer_products import RotatedMatrix, rounded
 from .memory import Memory
 from .ports import element_type
 from .shapes import Shapes, natural_shape
@@ -32,6 +33,7 @@ class Emitter:
         self._shapes, self._context = shapes, context
         self._named: set[int] = set()
         self._rotated: Mapping[Tensor, RotatedMatrix] = {}
+        self._rounded = cache(rounded)  # once for all the products of an input
 
     def provide_weights(self, leaves: Iterable[Tensor], weights: WeightSource) -> None:
         self._rotated = weights.rotated
@@ -72,7 +74,8 @@ class Emitter:
 
     def _translate(self, node: Tensor) -> list[Value]:
         if node.src and (matrix := self._rotated.get(node.src[0])):
-            return [as_value((matrix.product if node.op == Op.MUL_MAT else matrix.rows)(self.memory.read(node.src[1])))]
+            value = self.memory.read(node.src[1])
+            return [as_value(matrix.product(value, self._rounded) if node.op == Op.MUL_MAT else matrix.rows(value))]
         operands = [x and self._operand(node, slot, x) for slot, x in enumerate(node.operands)]
         attrs = {name: value for name, value in node.attrs.items() if name != "absent"}
         try:

@@ -1,5 +1,6 @@
 """Products with a rotated matrix, in the CPU plugin's 8-bit kernels."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -19,6 +20,18 @@ _ATTRIBUTES = {
 }
 
 
+Rounding = Callable[[Value, int, Kernel], tuple[Value, Value]]
+
+
+def rounded(x: Value, width: int, kernel: Kernel) -> tuple[Value, Value]:
+    """A product's input, rotated and in 8 bits, and each token's own peak, so that tokens do not affect each other."""
+    tokens, peak = reshaped(_rotated(x), 1, -1, width), kernel.input_peak
+    # A NaN, which a peak would drop, becomes infinite.
+    peaks = opset.reduce_max(opset.minimum(opset.absolute(tokens), floats(np.inf)), integers([2]), keep_dims=True)
+    steps = opset.multiply(tokens, opset.divide(floats(peak), peaks))  # whatever 0/0 gives, a peak of 0 undoes
+    return _mixed("Add", steps, floats([[[peak]]]), "u8"), peaks
+
+
 @dataclass(frozen=True)
 class RotatedMatrix:
     kernel: Kernel
@@ -26,14 +39,11 @@ class RotatedMatrix:
     scales: Floats
     row_sums: Floats  # of the codes
 
-    def product(self, x: Value) -> Value:
-        """As MUL_MAT. Each token is rounded by its own peak, so tokens do not affect each other."""
-        tokens, peak = reshaped(_rotated(x), 1, -1, self.codes.shape[1]), self.kernel.input_peak
-        # A NaN, which a peak would drop, becomes infinite.
-        peaks = opset.reduce_max(opset.minimum(opset.absolute(tokens), floats(np.inf)), integers([2]), keep_dims=True)
-        steps = opset.multiply(tokens, opset.divide(floats(peak), peaks))  # whatever 0/0 gives, a peak of 0 undoes
-        shifted, offsets = _mixed("Add", steps, floats([[[peak]]]), "u8"), -peak * self.row_sums
-        sums = self._multiplied(shifted, offsets) if self.kernel is Kernel.MATMUL else self._convolved(shifted, offsets)
+    def product(self, x: Value, rounding: Rounding = rounded) -> Value:
+        """As MUL_MAT."""
+        codes, peaks = rounding(x, self.codes.shape[1], self.kernel)
+        peak = self.kernel.input_peak
+        sums = (self._multiplied if self.kernel is Kernel.MATMUL else self._convolved)(codes, -peak * self.row_sums)
         return _shaped_like(
             opset.multiply(opset.multiply(sums, peaks), floats(self.scales.reshape(1, 1, -1) / peak)), x
         )
