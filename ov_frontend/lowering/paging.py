@@ -15,7 +15,7 @@ from ov_frontend.decoder.roles import Positions
 from ov_translators import Context
 from ov_translators.attention import flash_attn_ext
 from ov_translators.toolkit import Value, opset, ov, paged_attention_transformation
-from ov_translators.values import as_value, length, permuted, reshaped
+from ov_translators.values import as_value, heads_first, length, reshaped
 
 from .ports import LOGITS
 from .serving import ServingPorts
@@ -27,30 +27,42 @@ _CACHE_SLOTS, _SCALE_SLOT, _WINDOW_SLOT = (3, 4), 9, 10  # among PagedAttention'
 
 
 def page_attention(model: ov.Model) -> None:
-    shared: dict[str, ov.Node] = {}
+    shared: dict[int, Value] = {}  # the operands that all layers have in common, by slot
     attentions = [node for node in model.get_ordered_ops() if node.get_type_name() == "ScaledDotProductAttention"]
+    caches = []
     for layer, attention in enumerate(attentions):
         q, keys, values, mask, scale = attention.input_values()
         k, v = (_take_cache(model, rows) for rows in (keys, values))
         template = _template(*(length(x, axis) for x, axis in ((q, 1), (k, 1), (k, 3), (v, 3)))).clone()
         paged = next(node for node in template.get_ops() if node.get_type_name() == "PagedAttentionExtension")
         window = opset.constant(np.int32(_window(mask)))
-        for slot, value in (*enumerate(map(_by_token, (q, k, v))), (_SCALE_SLOT, scale), (_WINDOW_SLOT, window)):
-            paged.input(slot).replace_source_output(as_value(value))
+        own = dict(enumerate(map(_by_token, (q, k, v)))) | {_SCALE_SLOT: scale, _WINDOW_SLOT: window}
         for slot, prefix in zip(_CACHE_SLOTS, CACHE_PREFIXES, strict=True):
-            paged.input_value(slot).set_names({f"{prefix}{layer}"})
-        for port in paged.inputs():
-            if (source := port.get_source_output()).get_node().get_type_name() == "Parameter":
-                port.replace_source_output(shared.setdefault(source.any_name, source.get_node()).output(0))
+            own[slot] = paged.input_value(slot)
+            own[slot].set_names({f"{prefix}{layer}"})
+            caches.append(own[slot])
+        for slot, port in enumerate(paged.inputs()):
+            source = own[slot] if slot in own else shared.setdefault(slot, port.get_source_output())
+            port.replace_source_output(as_value(source))
         paged.set_friendly_name(attention.friendly_name)
         heads = reshaped(paged.output(0), 1, -1, length(q, 1), length(v, 3))
-        attention.output(0).replace(as_value(permuted(heads, 0, 2, 1, 3)))
-    model.add_parameters(list(shared.values()))
+        attention.output(0).replace(as_value(heads_first(heads)))
+    sources = (value.get_node() for value in (*caches, *shared.values()))
+    model.add_parameters([node for node in sources if node.get_type_name() == "Parameter"])
     model.validate_nodes_and_infer_types()
+    _drop_unread_inputs(model)
+
+
+def _drop_unread_inputs(model: ov.Model) -> None:
+    """Such as the mask. The plugin would still spend time on each change of its shape."""
+    live = {node.get_instance_id() for node in model.get_ops()}
+    for parameter in model.get_parameters():
+        if live.isdisjoint(port.get_node().get_instance_id() for port in parameter.output(0).get_target_inputs()):
+            model.remove_parameter(parameter)
 
 
 def _by_token(heads: Value) -> Value:
-    return reshaped(permuted(heads, 0, 2, 1, 3), -1, (length(heads, 1) or 0) * (length(heads, 3) or 0))
+    return reshaped(heads_first(heads), -1, (length(heads, 1) or 0) * (length(heads, 3) or 0))
 
 
 def _take_cache(model: ov.Model, rows: Value) -> Value:

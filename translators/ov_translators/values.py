@@ -106,9 +106,17 @@ def permuted(x: Value, *order: int) -> Value:
     return opset.transpose(x, integers(order))
 
 
+def _swapped(x: Value, *order: int) -> Value:
+    """By an order that undoes itself. Doing that twice emits nothing."""
+    node = as_value(x).get_node()
+    if node.get_type_name() == "Transpose" and tuple(node.input_value(1).get_node().data) == order:
+        return node.input_value(0)
+    return permuted(x, *order)
+
+
 def heads_first(x: Value) -> Value:
     """From `[batch, tokens, heads, size]` to `[batch, heads, tokens, size]`, or back."""
-    return permuted(x, 0, 2, 1, 3)
+    return _swapped(x, 0, 2, 1, 3)
 
 
 def product(a: Value, b: Value) -> Value:
@@ -116,12 +124,9 @@ def product(a: Value, b: Value) -> Value:
 
 
 def transposed(x: Value) -> Value:
-    """With the last two axes swapped. Doing that twice emits nothing."""
+    """With the last two axes swapped."""
     *outer, rows, columns = range(rank(x))
-    node, order = as_value(x).get_node(), [*outer, columns, rows]
-    if node.get_type_name() == "Transpose" and list(node.input_value(1).get_node().data) == order:
-        return node.input_value(0)
-    return permuted(x, *order)
+    return _swapped(x, *outer, columns, rows)
 
 
 def origin(x: Value, past: Sequence[str]) -> str:
