@@ -26,7 +26,7 @@ TOKENS = tiny.tokens(40)
 def kernel(request, monkeypatch):
     if request.param is Kernel.MATMUL and integer_kernel() is not Kernel.MATMUL:
         pytest.skip("needs VNNI")
-    monkeypatch.setattr(weight_plan, "MIN_ROTATED", 1)
+    monkeypatch.setattr(weight_plan, "MIN_ROTATED", dict.fromkeys(Kernel, 1))
     monkeypatch.setattr(target, "integer_kernel", lambda: request.param)
     return request.param
 

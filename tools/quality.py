@@ -38,7 +38,7 @@ def session_on_cpu(path: Path, device: str, compact: bool) -> Session:
 @click.option("--rotate-small", is_flag=True, help="Give a small model the integer products that a large one gets.")
 def main(model: str, devices: list[str], compact: bool, kinds: list[str], n_passages: int, rotate_small: bool) -> None:
     if rotate_small:
-        weight_plan.MIN_ROTATED = 1
+        weight_plan.MIN_ROTATED = dict.fromkeys(weight_plan.MIN_ROTATED, 1)
     source, holds = locate(model), True
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         # In f32, because llama.cpp rounds activations to the type of a 16-bit weight.

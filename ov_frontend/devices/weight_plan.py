@@ -13,7 +13,8 @@ from ov_frontend.weights.rotation import BLOCK, MAX_ROW_LENGTH, Kernel
 
 from .target import Target
 
-MIN_ROTATED = 1 << 21  # weights; below this, the nodes around an integer product slow decoding too much
+# In weights. Below this, the nodes around an integer product slow decoding too much.
+MIN_ROTATED = {Kernel.MATMUL: 1 << 20, Kernel.CONVOLUTION: 1 << 21}
 _COARSE_BITS = 5
 _MOSTLY = 0.9
 _HOST_GATHER_WIDTH = 2048  # from this width on, NPUW looks embeddings up on the host
@@ -77,7 +78,7 @@ def _worth_rotating(graph: Graph, kernel: Kernel) -> list[Tensor]:
         if leaf.data is not None
         and leaf.ne[2:] == (1, 1)
         and magnitude(leaf.ne[0]) in range(BLOCK, MAX_ROW_LENGTH + 1, BLOCK)
-        and magnitude(sizes.get(leaf, leaf.n_elements)) >= MIN_ROTATED
+        and magnitude(sizes.get(leaf, leaf.n_elements)) >= MIN_ROTATED[kernel]
     ]
 
 
