@@ -29,7 +29,6 @@ _CACHE_SLOTS, _SCALE_SLOT, _WINDOW_SLOT = (3, 4), 9, 10  # among PagedAttention'
 def page_attention(model: ov.Model) -> None:
     shared: dict[int, Value] = {}  # the operands that all layers have in common, by slot
     attentions = [node for node in model.get_ordered_ops() if node.get_type_name() == "ScaledDotProductAttention"]
-    caches = []
     for layer, attention in enumerate(attentions):
         q, keys, values, mask, scale = attention.input_values()
         k, v = (_take_cache(model, rows) for rows in (keys, values))
@@ -40,25 +39,21 @@ def page_attention(model: ov.Model) -> None:
         for slot, prefix in zip(_CACHE_SLOTS, CACHE_PREFIXES, strict=True):
             own[slot] = paged.input_value(slot)
             own[slot].set_names({f"{prefix}{layer}"})
-            caches.append(own[slot])
         for slot, port in enumerate(paged.inputs()):
             source = own[slot] if slot in own else shared.setdefault(slot, port.get_source_output())
             port.replace_source_output(as_value(source))
         paged.set_friendly_name(attention.friendly_name)
         heads = reshaped(paged.output(0), 1, -1, length(q, 1), length(v, 3))
         attention.output(0).replace(as_value(heads_first(heads)))
-    sources = (value.get_node() for value in (*caches, *shared.values()))
-    model.add_parameters([node for node in sources if node.get_type_name() == "Parameter"])
+    _declare_inputs(model)
     model.validate_nodes_and_infer_types()
-    _drop_unread_inputs(model)
 
 
-def _drop_unread_inputs(model: ov.Model) -> None:
-    """Such as the mask. The plugin would still spend time on each change of its shape."""
-    live = {node.get_instance_id() for node in model.get_ops()}
+def _declare_inputs(model: ov.Model) -> None:
+    """Those that are read, and no others: the plugin would spend time on each change of the mask's shape."""
     for parameter in model.get_parameters():
-        if live.isdisjoint(port.get_node().get_instance_id() for port in parameter.output(0).get_target_inputs()):
-            model.remove_parameter(parameter)
+        model.remove_parameter(parameter)
+    model.add_parameters([node for node in model.get_ops() if node.get_type_name() == "Parameter"])
 
 
 def _by_token(heads: Value) -> Value:
