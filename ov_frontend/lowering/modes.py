@@ -27,8 +27,13 @@ class Lowered:
 
 
 def context_for(device: str, has_own_cache: bool = False) -> Context:
-    # The CPU fuses attention only with a cache of its own, and otherwise decomposes it wastefully.
-    return Context(fuses_attention=device != "CPU" or has_own_cache, has_expert_kernel=device != "NPU")
+    return Context(
+        # The CPU fuses attention only with a cache of its own, and otherwise decomposes it wastefully.
+        fuses_attention=device != "CPU" or has_own_cache,
+        has_expert_kernel=device != "NPU",
+        # Its kernel for separate heads computes something else once the compiled model is saved and imported.
+        joins_heads_to_rotate=device == "CPU",
+    )
 
 
 def lower(

@@ -12,6 +12,7 @@ class Context:
     n_positions: int | None = None  # if given, positions are below it and may index a table
     fuses_attention: bool = True  # whether the device has a kernel for attention in this graph
     has_expert_kernel: bool = True
+    joins_heads_to_rotate: bool = False  # where RoPE pairs neighbours
     _shared: dict[Hashable, Any] = field(default_factory=dict)
 
     def shared(self, key: Hashable, build: Callable[[], T]) -> T:

@@ -11,7 +11,20 @@ from .context import Context
 from .errors import UnsupportedError
 from .registry import translates
 from .toolkit import Value, opset, ov
-from .values import Sizes, cut, floats, integers, keep_precise, length, origin, reshaped, transposed, with_rank
+from .values import (
+    Sizes,
+    cut,
+    fixed,
+    floats,
+    integers,
+    keep_precise,
+    length,
+    origin,
+    rank,
+    reshaped,
+    transposed,
+    with_rank,
+)
 
 _MODES_WITH_PLANES = ("MROPE", "IMROPE", "VISION")
 
@@ -121,22 +134,41 @@ def _waves(positions: Value, frequencies: NDArray[np.float64], n_positions: int 
 
 def _quarter_turn(x: Value, n_dims: int, mode: str) -> Value:
     """Map each pair (a, b) to (-b, a), in the forms that plugins fuse."""
-    half = n_dims // 2
+    half, outer = n_dims // 2, [0] * (rank(x) - 1)
     if mode != "NORMAL":
         return opset.concat([opset.multiply(cut(x, half), floats(-1)), cut(x, 0, half)], -1)
     if origin(x, past=("Reshape", "Slice", "Squeeze", "Unsqueeze", "VariadicSplit")) == "Transpose":
         # Fused, the CPU's kernel for neighbours would swallow the Transpose and then read out of bounds.
-        swapped = opset.gather(x, integers(np.arange(n_dims) ^ 1), integers(3))
+        swapped = opset.gather(x, integers(np.arange(n_dims) ^ 1), integers(len(outer)))
         return opset.multiply(swapped, floats([-1, 1] * half))
-    a, b = opset.split(reshaped(x, 0, 0, 0, half, 2), integers(-1), 2).outputs()
-    return reshaped(opset.concat([opset.multiply(b, floats(-1)), a], -1), 0, 0, 0, n_dims)
+    a, b = opset.split(reshaped(x, *outer, half, 2), integers(-1), 2).outputs()
+    return reshaped(opset.concat([opset.multiply(b, floats(-1)), a], -1), *outer, n_dims)
 
 
-def _rotate(x: Value, cos: Value, sin: Value, n_dims: int, mode: str) -> Value:
+def _turn(x: Value, cos: Value, sin: Value, n_dims: int, mode: str) -> Value:
+    return opset.add(opset.multiply(x, cos), opset.multiply(_quarter_turn(x, n_dims, mode), sin))
+
+
+def _turn_joined_heads(x: Value, cos: Value, sin: Value, n_dims: int, context: Context) -> Value:
+    """Neighbours pair up alike in a head and in a row of all heads."""
+    n_heads = fixed(x, 2)
+
+    def for_each_head() -> list[Value]:
+        return [opset.tile(reshaped(wave, 0, 0, n_dims), integers([1, 1, n_heads])) for wave in (cos, sin)]
+
+    waves = context.shared((cos, sin, n_heads), for_each_head)
+    rows = _turn(reshaped(x, 0, 0, n_heads * n_dims), waves[0], waves[1], n_heads * n_dims, "NORMAL")
+    return reshaped(rows, 0, 0, n_heads, n_dims)
+
+
+def _rotate(x: Value, cos: Value, sin: Value, n_dims: int, mode: str, context: Context) -> Value:
     x = with_rank(x, 4)
     is_partial = n_dims != length(x, -1)
     head = cut(x, 0, n_dims) if is_partial else x
-    rotated = opset.add(opset.multiply(head, cos), opset.multiply(_quarter_turn(head, n_dims, mode), sin))
+    if mode == "NORMAL" and context.joins_heads_to_rotate:
+        rotated = _turn_joined_heads(head, cos, sin, n_dims, context)
+    else:
+        rotated = _turn(head, cos, sin, n_dims, mode)
     return opset.concat([rotated, cut(x, n_dims)], -1) if is_partial else rotated
 
 
@@ -150,9 +182,9 @@ def _rope(
     )
     sin = opset.negative(sin) if is_back else sin
     if not rotation.offset:
-        return _rotate(x, cos, sin, rotation.width, rotation.mode)
+        return _rotate(x, cos, sin, rotation.width, rotation.mode, context)
     skipped, rest = opset.variadic_split(with_rank(x, 4), integers(3), integers([rotation.offset, -1])).outputs()
-    return opset.concat([skipped, _rotate(rest, cos, sin, rotation.width, rotation.mode)], -1)
+    return opset.concat([skipped, _rotate(rest, cos, sin, rotation.width, rotation.mode, context)], -1)
 
 
 @translates("ROPE")
@@ -183,4 +215,4 @@ def rope_fast(x: Value, cache: Value, *, n_dims: int, mode: str, context: Contex
         return [opset.gather(rows, integers(2 * pairs + wave), integers(3)) for wave in range(2)]
 
     cos, sin = context.shared((cache, n_dims, mode), spread)
-    return _rotate(x, cos, sin, n_dims, mode)
+    return _rotate(x, cos, sin, n_dims, mode, context)
