@@ -1,8 +1,11 @@
 """A model that is converted once. Later starts need neither its graph nor the code that makes one."""
 
 import json
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ov_translators.toolkit import ov
 
@@ -19,26 +22,38 @@ from .weights.gguf_file import GgufFile
 from .weights.metadata import Metadata
 from .weights.rotation import Kernel
 
+if TYPE_CHECKING:
+    from .conversion import Conversion
+
 _DESCRIPTION = "program.json"
 
 
 class CachedProgram(Program):
-    ir: IrFiles
+    """Its models are in the cache as IR; or else the compiler caches them, and `convert` serves when that misses."""
 
-    def __init__(self, folder: Path, key: str, metadata: Metadata, cache_hit: bool) -> None:
+    def __init__(
+        self, folder: Path, key: str, metadata: Metadata, convert: Callable[[], "Conversion"], cache_hit: bool
+    ) -> None:
         fields = json.loads((folder / _DESCRIPTION).read_bytes())
         self.interface = Interface.from_data(fields["interface"])
         self.main_kernel = Kernel(fields["main_kernel"]) if fields["main_kernel"] else None
-        self.ir = IrFiles(folder, self.interface.graphs)
-        self.metadata, self.cache_hit, self._key = metadata, cache_hit, key
-        allow_mixed_types()
+        self.is_cached_compiled = fields["is_cached_compiled"]
+        self.metadata, self.cache_hit, self._key, self._convert = metadata, cache_hit, key, convert
+        if not self.is_cached_compiled:
+            self.ir = IrFiles(folder, self.interface.graphs)
+            allow_mixed_types()
 
     @property
     def fingerprint(self) -> str:
         return self._key
 
     def model(self, name: str) -> ov.Model:
-        return self.ir.model(name)
+        if self.ir:
+            return self.ir.model(name)
+        conversion = self._convert()
+        model = conversion.model(name)
+        conversion.release()
+        return model
 
 
 def cached_program(source: GgufFile | GraphDump, options: Options) -> Program:
@@ -53,22 +68,35 @@ def cached_program(source: GgufFile | GraphDump, options: Options) -> Program:
         digest([], salt=f"{contents} {target} {replace(options, n_ctx=None)} {context}")
         for context in ("any", options.n_ctx)
     )
+
+    def convert(key: str) -> "Conversion":
+        from .conversion import Conversion  # slow to import
+
+        n_ctx = None if key == for_any_context else options.n_ctx
+        return Conversion(source, replace(options, n_ctx=n_ctx), is_portable=False)
+
     for key in (for_any_context, for_this_context):
         if entry := cache.find(key):
-            return CachedProgram(entry, key, source.metadata, cache_hit=True)
+            return CachedProgram(entry, key, source.metadata, partial(convert, key), cache_hit=True)
 
-    from .conversion import Conversion  # slow to import
-
-    conversion, key = Conversion(source, options, is_portable=False), for_this_context
+    conversion, key = convert(for_this_context), for_this_context
     if conversion.origin.holds_for_any_context and mode is not Mode.STATIC:
-        conversion, key = Conversion(source, replace(options, n_ctx=None), is_portable=False), for_any_context
+        conversion, key = convert(for_any_context), for_any_context
 
     def write(folder: Path) -> Program:
-        write_ir({name: conversion.model(name) for name in conversion.interface.graphs}, folder)
-        conversion.release()
-        fields = {"interface": conversion.interface.to_data(), "main_kernel": conversion.main_kernel}
+        interface = conversion.interface
+        # Each compiled graph would hold its own copy of the weights.
+        is_cached_compiled = target.kind == "CPU" and len(interface.graphs) == 1
+        if not is_cached_compiled:
+            write_ir({name: conversion.model(name) for name in interface.graphs}, folder)
+            conversion.release()
+        fields = {
+            "interface": interface.to_data(),
+            "main_kernel": conversion.main_kernel,
+            "is_cached_compiled": is_cached_compiled,
+        }
         (folder / _DESCRIPTION).write_text(json.dumps(fields), encoding="utf-8")
-        return CachedProgram(folder, key, source.metadata, cache_hit=False)
+        return CachedProgram(folder, key, source.metadata, lambda: conversion, cache_hit=False)
 
     conversion.cache_hit = False
     return cache.add(key, write) or conversion

@@ -51,7 +51,7 @@ class CompileCache:
                     with suppress(OSError):  # the folder may be read-only
                         seal.touch()
                     return seal.parent
-                shutil.rmtree(seal.parent, ignore_errors=True)
+                self.remove(seal.parent)
         return None
 
     def add(self, key: str, fill: Callable[[Path], T]) -> T | None:
@@ -73,8 +73,12 @@ class CompileCache:
             _log.warning("The model was not cached: %s", last_line(error))
         finally:
             if entry and not (entry / _SEAL).exists():
-                shutil.rmtree(entry, ignore_errors=True)
+                self.remove(entry)
         return result
+
+    @staticmethod
+    def remove(entry: Path) -> None:
+        shutil.rmtree(entry, ignore_errors=True)
 
     def _seal(self, entry: Path) -> None:
         if _size(entry) > min(self._limit, shutil.disk_usage(entry).free):
@@ -94,7 +98,7 @@ class CompileCache:
             if total > self._limit:
                 doomed.append(entry)
         for entry in doomed:
-            shutil.rmtree(entry, ignore_errors=True)
+            self.remove(entry)
 
 
 @cache

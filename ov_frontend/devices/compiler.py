@@ -15,16 +15,15 @@ from ov_frontend.lowering.serving import Inputs
 from ov_frontend.storage import releasing_pages
 from ov_translators.toolkit import core, ov
 
+from .blobs import import_blob, write_blob
 from .cache import CompileCache
 from .discovery import device_kind
 from .folding import foldable
-from .properties import compile_properties, npu_properties
+from .properties import THREADS, compile_properties, npu_properties
 from .rules import check_accepted
 
 Adapter = Callable[[ov.Model], None]  # changes a model before it is compiled
 
-# The CPU is absent because its plugin's blobs are unsafe: one with PagedAttention cannot be imported,
-# and one with a fused RoPE of neighbouring elements silently computes something else.
 _KERNEL_CACHE_PROPERTY = {"GPU": "CACHE_DIR", "NPU": "NPUW_CACHE_DIR"}
 
 
@@ -58,8 +57,6 @@ class Compiled:
 
 
 class Compiler:
-    """What a GPU or an NPU compiles is cached."""
-
     def __init__(self, program: Program, device: str, properties: dict[str, Any], is_cached: bool = True) -> None:
         self.device, self.kind = device, device_kind(device)
         self.cache_hits = [] if program.cache_hit is None else [program.cache_hit]
@@ -83,17 +80,40 @@ class Compiler:
         return cls(program, device, properties | ({"PERF_COUNT": "YES"} if is_profiled else {}), is_cached)
 
     def compile(self, name: str, adapt: Adapter | None = None) -> Compiled:
-        weights = self._program.ir.weights if self._program.ir else None
         try:
-            with releasing_pages(weights):
-                model = self._program.model(name)
-                check_accepted(model, self.kind)
-                if adapt:
-                    adapt(model)
-                self.while_compiling()
-                return Compiled(self._compile(model, name), weights)
+            return (self._through_blob if self._program.is_cached_compiled else self._from_model)(name, adapt)
         except RuntimeError as error:
             raise FrontendError(f"the {self.device} cannot compile the graph {name}: {last_line(error)}") from None
+
+    def _through_blob(self, name: str, adapt: Adapter | None) -> Compiled:
+        """Even a first start runs the imported blob, because its weights can be paged out."""
+
+        def write(folder: Path) -> Compiled:
+            write_blob(self._from_model(name, adapt).model, folder)
+            return Compiled(*import_blob(folder, self._properties))
+
+        key = self._key(name)
+        if entry := self._cache.find(key):
+            self.while_compiling()
+            try:
+                compiled = Compiled(*import_blob(entry, self._properties))
+            except (OSError, RuntimeError):  # such as one from a processor with other instructions
+                self._cache.remove(entry)
+            else:
+                self.cache_hits.append(True)
+                return compiled
+        self.cache_hits.append(False)
+        return self._cache.add(key, write) or self._from_model(name, adapt)
+
+    def _from_model(self, name: str, adapt: Adapter | None) -> Compiled:
+        weights = self._program.ir.weights if self._program.ir else None
+        with releasing_pages(weights):
+            model = self._program.model(name)
+            check_accepted(model, self.kind)
+            if adapt:
+                adapt(model)
+            self.while_compiling()
+            return Compiled(self._compile(model, name), weights)
 
     def _compile(self, model: ov.Model, name: str) -> ov.CompiledModel:
         def compile_in(folder: Path | None) -> ov.CompiledModel:
@@ -110,10 +130,14 @@ class Compiler:
 
         if self.kind not in _KERNEL_CACHE_PROPERTY:
             return compile_in(None)
-        key = repr((self._program.fingerprint, name, self.device, self._properties, self._hardware()))
+        key = self._key(name)
         entry = self._cache.find(key)
         self.cache_hits.append(entry is not None)
         return compile_in(entry) if entry else self._cache.add(key, compile_in) or compile_in(None)
+
+    def _key(self, name: str) -> str:
+        properties = {key: value for key, value in self._properties.items() if key != THREADS}
+        return repr((self._program.fingerprint, name, self.device, properties, self._hardware()))
 
     def _hardware(self) -> list[str]:
         facts = []

@@ -6,6 +6,8 @@ from ov_frontend.errors import FrontendError
 
 from .folding import MOST_FOLDED
 
+THREADS = "INFERENCE_NUM_THREADS"
+
 
 def compile_properties(kind: str, exact: bool, threads: int | None = None) -> dict[str, Any]:
     """For a CPU or a GPU."""
@@ -15,7 +17,7 @@ def compile_properties(kind: str, exact: bool, threads: int | None = None) -> di
     if kind == "CPU":
         properties["SNIPPETS_MODE"] = "DISABLE"  # its attention is wrong when tokens and heads are as many
         if threads:
-            properties["INFERENCE_NUM_THREADS"] = threads
+            properties[THREADS] = threads
     return properties
 
 

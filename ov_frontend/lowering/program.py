@@ -14,6 +14,7 @@ class Program(ABC):
     interface: Interface
     metadata: Metadata  # for the tokenizer
     ir: IrFiles | None = None  # if the models are already on disk as IR
+    is_cached_compiled: bool = False  # for the CPU, in the place of IR
     cache_hit: bool | None = None  # None if the cache was not asked
     main_kernel: Kernel | None = None  # if nearly all its products are in integers
 

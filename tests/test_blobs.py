@@ -1,0 +1,88 @@
+"""A compiled model that the CPU plugin saved and imported is the model that it compiled."""
+
+import errno
+import io
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+import ov_frontend
+import tiny
+from harness import stepwise
+from ov_frontend.storage import digest
+from ov_translators.toolkit import ov
+
+TOKENS = tiny.tokens(12)
+
+
+def start(path, **options):
+    session = ov_frontend.load(path, **options)
+    return session.cache_hit, stepwise(session, TOKENS, 9).tobytes()
+
+
+def uncached(monkeypatch, path, **options):
+    with monkeypatch.context() as patch:
+        patch.setenv("OV_FRONTEND_CACHE_GB", "0")
+        return start(path, **options)[1]
+
+
+def blobs(cache_home):
+    return list(cache_home.glob("**/compiled.bin"))
+
+
+@pytest.fixture
+def model(write):
+    return write(tiny.Model("llama"))
+
+
+@pytest.mark.parametrize("mode", ["stateful", "stateless"])
+@pytest.mark.parametrize("architecture", [*tiny.ARCHITECTURES, *tiny.HYBRIDS, "qwen3moe"])
+def test_logits_equal_those_of_a_model_that_was_never_saved(write, monkeypatch, cache_home, architecture, mode):
+    path = write(tiny.Model(architecture).quantise("Q4_0"))
+    expected = uncached(monkeypatch, path, mode=mode)
+    assert [start(path, mode=mode) for _ in range(2)] == [(False, expected), (True, expected)]
+    assert len(blobs(cache_home)) == 1
+
+
+def test_a_second_start_compiles_nothing_and_takes_any_number_of_threads(model, monkeypatch):
+    ov_frontend.load(model, threads=2)
+    monkeypatch.delattr(ov.Core, "compile_model")
+    monkeypatch.delattr(ov.Core.__base__, "compile_model")
+    session = ov_frontend.load(model, threads=1)
+    assert session.cache_hit
+    assert session._sequences._runner._compiled.model.get_property("INFERENCE_NUM_THREADS") == 1
+
+
+@pytest.mark.parametrize("n_ctx", [None, 64])
+def test_an_evicted_blob_is_made_again(model, cache_home, n_ctx):
+    _, first = start(model, n_ctx=n_ctx)
+    shutil.rmtree(blobs(cache_home)[0].parent)
+    assert [start(model, n_ctx=n_ctx) for _ in range(2)] == [(False, first), (True, first)]
+
+
+def test_an_intact_blob_that_the_plugin_refuses_is_replaced(model, cache_home):
+    _, first = start(model)
+    (blob,) = blobs(cache_home)
+    blob.unlink()
+    blob.write_bytes(b"from another processor" * 10)
+    blob.with_name("seal.json").write_text(json.dumps({blob.name: digest([blob])}))
+    assert [start(model) for _ in range(2)] == [(False, first), (True, first)]
+    assert len(blobs(cache_home)) == 1
+
+
+def test_a_disk_that_fills_up_leaves_no_blob_and_the_model_runs(model, monkeypatch, cache_home, caplog):
+    class FillingUp(io.FileIO):
+        def write(self, data):
+            if self.tell() > 100_000:
+                raise OSError(errno.ENOSPC, "No space left on device")
+            return super().write(data)
+
+    expected, open_file = uncached(monkeypatch, model), Path.open
+    monkeypatch.setattr(
+        Path, "open", lambda path, *a, **k: FillingUp(path, "w") if a == ("wb",) else open_file(path, *a, **k)
+    )
+    assert start(model) == (False, expected)
+    assert "No space left" in caplog.text
+    assert not blobs(cache_home)
