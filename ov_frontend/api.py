@@ -3,7 +3,7 @@
 import os
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 from ov_translators.toolkit import ov
 
@@ -26,8 +26,8 @@ from .speech.transcriber import Transcriber
 from .tasks import Task
 from .weights.gguf_file import GgufFile
 
-ModelName: TypeAlias = str | os.PathLike[str]
-Opened: TypeAlias = GgufFile | GraphDump | Export
+type ModelName = str | os.PathLike[str]
+type Opened = GgufFile | GraphDump | Export
 
 
 def open_model(model: ModelName) -> Opened:

@@ -32,7 +32,7 @@ class CachedProgram(Program):
     """Its models are in the cache as IR; or else the compiler caches them, and `convert` serves when that misses."""
 
     def __init__(
-        self, folder: Path, key: str, metadata: Metadata, convert: Callable[[], "Conversion"], cache_hit: bool
+        self, folder: Path, key: str, metadata: Metadata, convert: Callable[[], Conversion], cache_hit: bool
     ) -> None:
         fields = json.loads((folder / _DESCRIPTION).read_bytes())
         self.interface = Interface.from_data(fields["interface"])
@@ -69,7 +69,7 @@ def cached_program(source: GgufFile | GraphDump, options: Options) -> Program:
         for context in ("any", options.n_ctx)
     )
 
-    def convert(key: str) -> "Conversion":
+    def convert(key: str) -> Conversion:
         from .conversion import Conversion  # slow to import
 
         n_ctx = None if key == for_any_context else options.n_ctx

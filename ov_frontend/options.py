@@ -5,7 +5,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 from .errors import FrontendError
 
@@ -26,8 +26,8 @@ class Adapter(NamedTuple):
     scale: float = 1.0
 
 
-ScaledFile: TypeAlias = str | os.PathLike[str] | tuple[str | os.PathLike[str], float]
-Adapters: TypeAlias = ScaledFile | Sequence[ScaledFile]
+type ScaledFile = str | os.PathLike[str] | tuple[str | os.PathLike[str], float]
+type Adapters = ScaledFile | Sequence[ScaledFile]
 
 
 def as_adapters(given: Adapters) -> tuple[Adapter, ...]:
@@ -60,7 +60,7 @@ class Options:
     control_vector_layers: tuple[int, int] | None = None  # the first and the last
     audio_encoder: bool = False  # of Whisper, and not its decoder
 
-    def for_audio_encoder(self) -> "Options":
+    def for_audio_encoder(self) -> Options:
         return replace(self, audio_encoder=True, n_ctx=None, prefill_chunk=None)
 
     @property

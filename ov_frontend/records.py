@@ -5,13 +5,12 @@ from dataclasses import is_dataclass
 from enum import Enum
 from functools import cache
 from types import UnionType
-from typing import Any, Literal, TypeVar, cast, get_args, get_origin, get_type_hints
+from typing import Any, Literal, cast, get_args, get_origin, get_type_hints
 
-T = TypeVar("T")
 _hints: Callable[[type], dict[str, Any]] = cache(get_type_hints)
 
 
-def from_fields(kind: type[T], fields: Any, **ready: Any) -> T:
+def from_fields[T](kind: type[T], fields: Any, **ready: Any) -> T:
     """Each field must be of its annotated type. Raises KeyError, TypeError or ValueError."""
     hints = _hints(kind)
     return kind(

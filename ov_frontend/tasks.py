@@ -14,7 +14,7 @@ class Task(Enum):
     TRANSCRIBE = "transcribes speech", "transcribe", "load_transcriber"
 
     @classmethod
-    def of(cls, metadata: Metadata) -> "Task":
+    def of(cls, metadata: Metadata) -> Task:
         tasks = {"bert": cls.EMBED, "nomic-bert": cls.EMBED, "whisper": cls.TRANSCRIBE}
         return tasks.get(metadata.text("general.architecture", ""), cls.GENERATE)
 

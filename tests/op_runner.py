@@ -122,8 +122,8 @@ def symbolic(case):
         first = versions[0]
         built[first] = replace(
             first,
-            ne=tuple(map(fitted, *(x.ne for x in versions))),
-            nb=tuple(map(fitted, *(x.nb for x in versions))),
+            ne=tuple(map(fitted, *(x.ne for x in versions), strict=False)),
+            nb=tuple(map(fitted, *(x.nb for x in versions), strict=False)),
             offset=fitted(*(x.offset for x in versions)),
             src=tuple(built[source] for source in first.src),
             view_src=built.get(first.view_src),

@@ -7,7 +7,6 @@ import pytest
 import ov_frontend
 import tiny
 from harness import compile_exactly
-from ov_translators.toolkit import ov
 
 LAYERS = 2
 NORMS = {"llama": 2, "qwen2": 2, "qwen3": 4, "gemma3": 6, "phi3": 2}  # in each layer
@@ -36,12 +35,7 @@ def test_attention_and_norms_are_fused(write, architecture, kv_heads):
         assert kinds["MatMul"] == kinds["Softmax"] == 0
 
 
-NO_INTERLEAVED_ROPE = pytest.mark.xfail(ov.get_version() < "2026.5", reason="the plugin fuses only halves there")
-
-
-@pytest.mark.parametrize(
-    "architecture", [pytest.param("llama", marks=NO_INTERLEAVED_ROPE), "qwen2", "qwen3", "gemma3", "phi3"]
-)
+@pytest.mark.parametrize("architecture", tiny.ARCHITECTURES)
 @pytest.mark.parametrize("kv_heads", [1, 2, 4])
 def test_rope_and_the_cache_are_fused(write, architecture, kv_heads):
     path = write(tiny.Model(architecture, kv_heads=kv_heads, fused=architecture == "phi3").quantise("Q8_0"))

@@ -1,6 +1,7 @@
-"""Stateful exports in OpenVINO GenAI. These need the `genai` extra."""
+"""Stateful exports in OpenVINO GenAI."""
 
 import numpy as np
+import openvino_genai as genai
 import pytest
 
 import ov_frontend
@@ -9,8 +10,6 @@ from harness import exported
 from llama_reference import Llama
 from ov_translators.toolkit import ov
 from test_tokenizer import TEXTS, byte_pairs, sentence_pieces
-
-genai = pytest.importorskip("openvino_genai")
 
 PROMPTS = ["hi", "a prompt that is well beyond Gemma's window"]
 IN_F32 = {"INFERENCE_PRECISION_HINT": "f32"}  # a folder cannot ask for this, and some processors default to bf16

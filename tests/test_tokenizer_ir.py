@@ -1,6 +1,7 @@
 """A tokenizer IR gives libllama's ids, or is not written."""
 
 import numpy as np
+import openvino_genai as genai
 import pytest
 
 from llama_reference import Llama
@@ -18,7 +19,6 @@ def write_files(keys, write, folder):
 
 @pytest.mark.parametrize("name", ["gemma4", "llama-bpe", "afmoe", "superbpe"])
 def test_it_gives_llama_cpps_ids(write, tmp_path, name):
-    genai = pytest.importorskip("openvino_genai")
     llama = Llama(write_files(byte_pairs(pre=name, add_eos_token=True), write, tmp_path), vocabulary_only=True)
     tokenizer = genai.Tokenizer(str(tmp_path))
     for text in filter(None, [*TEXTS[::3], LONG_TEXT]):

@@ -11,14 +11,12 @@ import subprocess
 import sys
 import tempfile
 import time
-import venv
 from pathlib import Path
 
 import click
 import psutil
 
 from ov_frontend.hub import locate
-from ov_frontend.storage import cache_folder
 
 WORKER = Path(__file__).with_name("benchmark_worker.py")
 ROWS = {  # label, and whether more is better
@@ -31,19 +29,9 @@ ROWS = {  # label, and whether more is better
 }
 
 
-def genai_environment() -> Path:
-    """GenAI pins an OpenVINO of its own."""
-    folder = cache_folder("genai-environment")
-    python = folder / ("Scripts/python.exe" if sys.platform == "win32" else "bin/python")
-    if not python.exists():
-        venv.create(folder, with_pip=True)
-    subprocess.run([python, "-m", "pip", "install", "--quiet", "openvino-genai", "psutil"], check=True)
-    return python
-
-
-def measure(python: Path, arguments: list[str], environment: dict[str, str]) -> dict[str, float]:
+def measure(arguments: list[str], environment: dict[str, str]) -> dict[str, float]:
     start = time.perf_counter()
-    command = [str(python), str(WORKER), *arguments]
+    command = [sys.executable, str(WORKER), *arguments]
     figures = {}
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=os.environ | environment) as worker:
         for line in worker.stdout:
@@ -74,7 +62,6 @@ def print_table(rounds: dict[str, list[dict[str, float]]]) -> None:
 @click.option("-n", "n_decode", default=64, show_default=True, help="Tokens to decode after it.")
 @click.option("-t", "threads", default=psutil.cpu_count(logical=False), show_default=True, help="Threads.")
 @click.option("--rounds", "n_rounds", default=3, show_default=True)
-@click.option("--genai-python", type=Path, help="A Python that has openvino-genai. By default one is set up.")
 @click.option("--no-genai", is_flag=True, help="For a model that it cannot load.")
 @click.option("-o", "options", multiple=True, metavar="OPTION=VALUE", help="For `load`, such as mode=static.")
 def main(
@@ -83,7 +70,6 @@ def main(
     n_decode: int,
     threads: int,
     n_rounds: int,
-    genai_python: Path | None,
     no_genai: bool,
     options: list[str],
 ) -> None:
@@ -98,16 +84,15 @@ def main(
         ]
 
     compileall.compile_dir(Path(__file__).parents[1] / "ov_frontend", quiet=1)  # as installing it would
-    here = Path(sys.executable)
-    peers = ({} if no_genai else {"genai": genai_python or genai_environment()}) | {"llama.cpp": here}
+    peers = ["llama.cpp"] if no_genai else ["genai", "llama.cpp"]
     rounds: dict[str, list[dict[str, float]]] = {name: [] for name in ("ours", *peers)}
     for _ in range(n_rounds):
         with tempfile.TemporaryDirectory() as folder:
             cache = {"XDG_CACHE_HOME": folder, "WIN_PD_OVERRIDE_LOCAL_APPDATA": folder}
-            cold, warm = (measure(here, arguments("ours", n_tokens), cache) for n_tokens in (0, n_prompt))
+            cold, warm = (measure(arguments("ours", n_tokens), cache) for n_tokens in (0, n_prompt))
         rounds["ours"].append(warm | {f"cold {key}": value for key, value in cold.items()})
-        for name, python in peers.items():
-            rounds[name].append(measure(python, arguments(name), {}))
+        for name in peers:
+            rounds[name].append(measure(arguments(name), {}))
     print_table(rounds)
 
 

@@ -1,4 +1,4 @@
-"""One engine's part in benchmark.py. It also runs in GenAI's environment, so it imports nothing of ours.
+"""One engine's part in benchmark.py. Each imports only what it needs, since that counts towards its start.
 
 Usage: benchmark_worker.py ENGINE MODEL N_PROMPT N_DECODE THREADS [OPTION=VALUE ...]
 An N_PROMPT of 0 only starts. Prints a line at the first token, and at the end a line of JSON.

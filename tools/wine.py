@@ -9,8 +9,8 @@ from pathlib import Path
 
 from ov_frontend.storage import cache_folder, staged
 
-_PYTHON = "3.11"
 _NUMPY = "numpy==1.26.4"  # NumPy 2 calls functions that Wine 8 lacks
+_PYTHON = "3.11"  # that NumPy has no build for 3.13 or later
 
 
 def windows_path(path: Path) -> str:

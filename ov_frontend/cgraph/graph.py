@@ -1,7 +1,5 @@
 """The graph: tensors in the order in which they run."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 

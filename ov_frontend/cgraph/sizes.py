@@ -1,16 +1,13 @@
 """Sizes as integer polynomials in a few symbols. A size without symbols is a plain int."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import TypeAlias
 
-Monomial: TypeAlias = tuple[str, ...]  # sorted symbol names; () is the constant term
-Term: TypeAlias = tuple[Monomial, int]
+type Monomial = tuple[str, ...]  # sorted symbol names; () is the constant term
+type Term = tuple[Monomial, int]
 
 _FACTOR = r"(-?\d{1,15}|[a-z][a-z_]{0,31}(/[1-9]\d{0,8})?)"
 _TERM = rf"{_FACTOR}(\*{_FACTOR}){{0,4}}"
@@ -40,7 +37,7 @@ class Polynomial:
         return " + ".join("*".join([str(n)] * (n != 1 or not names) + [*names]) for names, n in self.terms)
 
 
-Size: TypeAlias = int | Polynomial
+type Size = int | Polynomial
 
 
 def symbol(name: str) -> Polynomial:

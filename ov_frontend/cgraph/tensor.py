@@ -1,7 +1,5 @@
 """The tensor: a node of the graph, or one of its leaves."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum

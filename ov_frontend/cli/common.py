@@ -1,14 +1,12 @@
 """What the commands that load a model share."""
 
-from __future__ import annotations
-
 import io
 import sys
 import time
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -27,8 +25,6 @@ from ov_frontend.options import (
 if TYPE_CHECKING:
     from ov_frontend.runtime.loaded import Loaded
 
-Command = TypeVar("Command", bound=Callable[..., Any])
-Model = TypeVar("Model", bound="Loaded")
 
 _CACHE_STATES = {True: "hit", False: "miss", None: "not needed"}
 POSITIVE = click.IntRange(min=1)
@@ -36,7 +32,7 @@ threads_option = click.option("-t", "--threads", type=POSITIVE, help="CPU thread
 multimodal_option = click.option("--multimodal", is_flag=True, help="Also take embeddings and positions as input.")
 
 
-def combined(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
+def combined[Command: Callable[..., Any]](*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
     def apply(command: Command) -> Command:
         for decorator in reversed(decorators):
             command = decorator(command)
@@ -125,7 +121,7 @@ def read_standard_input() -> str:
     return text
 
 
-def timed_load(load: Callable[..., Model], model: str, **options: Any) -> Model:
+def timed_load[Model: Loaded](load: Callable[..., Model], model: str, **options: Any) -> Model:
     start = time.perf_counter()
     loaded = load(model, **options)
     note(

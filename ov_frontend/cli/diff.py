@@ -1,7 +1,5 @@
 """`diff`: find the first node that departs from a reference."""
 
-from __future__ import annotations
-
 import math
 from contextlib import closing
 from pathlib import Path

@@ -1,7 +1,5 @@
 """`info` and `devices`: what a model is, and what it could run on."""
 
-from __future__ import annotations
-
 import math
 import reprlib
 from collections import Counter

@@ -1,7 +1,5 @@
 """`run`: answer one prompt, or chat."""
 
-from __future__ import annotations
-
 import sys
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
@@ -124,6 +122,6 @@ def _read_line() -> str | None:
             return input("> ").strip()
         click.echo("> ", err=True, nl=False)  # stdout holds the answers alone
         return input().strip()
-    except (EOFError, KeyboardInterrupt):
+    except EOFError, KeyboardInterrupt:
         note("")
         return None

@@ -54,7 +54,7 @@ class Listing:
     entries: list[Entry]  # each at the place of its id
     shown: list[Entry]
 
-    def filtered(self, wanted: Filter) -> "Listing":
+    def filtered(self, wanted: Filter) -> Listing:
         return replace(self, shown=[entry for entry in self.entries if wanted.keeps(entry)])
 
     @property

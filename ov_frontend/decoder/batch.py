@@ -1,7 +1,5 @@
 """What one evaluation is given."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 

@@ -11,7 +11,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import TypeVar
 
 import xxhash
 
@@ -19,8 +18,6 @@ import ov_translators
 from ov_frontend import storage
 from ov_frontend.errors import FrontendError, last_line
 from ov_translators.toolkit import ov
-
-T = TypeVar("T")
 
 SIZE_VARIABLE = "OV_FRONTEND_CACHE_GB"
 _DEFAULT_GB = 20
@@ -54,7 +51,7 @@ class CompileCache:
                 self.remove(seal.parent)
         return None
 
-    def add(self, key: str, fill: Callable[[Path], T]) -> T | None:
+    def add[T](self, key: str, fill: Callable[[Path], T]) -> T | None:
         """Have `fill` write a new entry, and return its result even if the entry cannot be kept.
 
         The entry is not moved afterwards, because a plugin may remember its path.
@@ -120,5 +117,5 @@ def _holds(seal: Path) -> bool:
     try:
         hashes = json.loads(seal.read_bytes())
         return all(storage.digest([seal.with_name(name)]) == expected for name, expected in hashes.items())
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return False

@@ -73,7 +73,7 @@ class Compiler:
         *,
         is_cached: bool = True,
         is_profiled: bool = False,
-    ) -> "Compiler":
+    ) -> Compiler:
         kind = device_kind(device)
         is_npu = kind == "NPU"
         properties = npu_properties(program.fingerprint, exact) if is_npu else compile_properties(kind, exact, threads)
@@ -97,7 +97,7 @@ class Compiler:
             self.while_compiling()
             try:
                 compiled = Compiled(*import_blob(entry, self._properties))
-            except (OSError, RuntimeError):  # such as one from a processor with other instructions
+            except OSError, RuntimeError:  # such as one from a processor with other instructions
                 self._cache.remove(entry)
             else:
                 self.cache_hits.append(True)

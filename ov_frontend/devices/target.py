@@ -22,7 +22,7 @@ class Target:
     kernel: Kernel | None = None  # for rotated matrices
 
     @classmethod
-    def of(cls, options: Options, is_portable: bool = True) -> "Target":
+    def of(cls, options: Options, is_portable: bool = True) -> Target:
         kind = device_kind(options.device)
         may_rotate = kind == "CPU" and not (is_portable or options.exact or options.compact)
         return cls(kind, options.exact, options.compact, is_portable, integer_kernel() if may_rotate else None)

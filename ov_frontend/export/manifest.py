@@ -36,7 +36,7 @@ class Manifest:
         (folder / MANIFEST).write_text(json.dumps(fields, indent=2) + "\n", encoding="utf-8")
 
     @classmethod
-    def read(cls, folder: Path) -> "Manifest":
+    def read(cls, folder: Path) -> Manifest:
         try:
             fields = json.loads((folder / MANIFEST).read_bytes())
             if (version := fields.pop("format_version")) not in range(1, FORMAT_VERSION + 1):

@@ -27,7 +27,7 @@ class PackedMatrix:
     zero_points: str | None  # likewise; without them, the middle code is zero
 
     @classmethod
-    def add(cls, graph: OnnxGraph, codes: ov.Node, scales: ov.Node, zero_points: ov.Node | None) -> "PackedMatrix":
+    def add(cls, graph: OnnxGraph, codes: ov.Node, scales: ov.Node, zero_points: ov.Node | None) -> PackedMatrix:
         """From the constants of a matrix that is `[rows, length]` or `[rows, groups, group]`."""
         shape, bits = list(codes.shape), codes.get_element_type().bitwidth
         block = next(size for size in _BLOCK_SIZES if shape[-1] % size == 0)

@@ -47,7 +47,7 @@ class Assembler:
 
         def by_heads(n_rows: Size, row_stride: Size, step: Size, offset: Size) -> View:
             strides = 0, cache.head_size * step, row_stride, step
-            return View(tuple(map(Axis, cache_shape(cache, n_rows), strides)), offset)
+            return View(tuple(map(Axis, cache_shape(cache, n_rows), strides, strict=False)), offset)
 
         rows, n_kv, memory = write.src[0], self._decoded.n_kv, self._emitter.memory
         new = memory.read(rows, by_heads(rows.ne[1], rows.nb[1], rows.nb[0], rows.offset))

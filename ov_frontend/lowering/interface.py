@@ -46,7 +46,7 @@ class Interface:
         return asdict(self) | {"roles": list(map(role_to_data, self.roles))}
 
     @classmethod
-    def from_data(cls, fields: dict[str, Any]) -> "Interface":
+    def from_data(cls, fields: dict[str, Any]) -> Interface:
         interface = from_fields(cls, fields, roles=tuple(map(role_from_data, fields["roles"])))
         sizes = [interface.n_ctx, interface.max_batch or 1, interface.n_states + 1]
         sizes += [size for extent in interface.graphs.values() if extent for size in astuple(extent)]

@@ -1,7 +1,5 @@
 """Turn a strided view of a value into reshapes, slices and a transpose."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -30,11 +28,11 @@ class View:
     @classmethod
     def of(cls, tensor: Tensor, n_axes: int | None = None) -> View:
         n_axes = n_axes or len(natural_shape(tensor.ne))
-        return cls(tuple(map(Axis, tensor.ne, tensor.nb))[:n_axes][::-1], tensor.offset)
+        return cls(tuple(map(Axis, tensor.ne, tensor.nb, strict=False))[:n_axes][::-1], tensor.offset)
 
     @classmethod
     def dense(cls, shape: Shape) -> View:
-        return cls(tuple(map(Axis, shape, dense_strides(shape[::-1])[::-1])))
+        return cls(tuple(map(Axis, shape, dense_strides(shape[::-1])[::-1], strict=False)))
 
     @property
     def shape(self) -> Shape:

@@ -1,7 +1,5 @@
 """The gated delta net: a layer whose memory is a matrix for each head, and does not grow."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 

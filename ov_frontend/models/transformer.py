@@ -1,7 +1,5 @@
 """The blocks that decoder-only transformers are made of."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 
@@ -156,7 +154,7 @@ class Layer:
             parts = [*self.projections(x, qk, "attn_qk"), self.linear("attn_v", x, v["attn_v"])]
         else:
             parts = self.projections(x, qk | v, "attn_qkv")
-        return list(map(ops.as_heads, parts, (self.n_heads, self.n_kv_heads, self.n_kv_heads)))
+        return list(map(ops.as_heads, parts, (self.n_heads, self.n_kv_heads, self.n_kv_heads), strict=False))
 
     def attend(
         self,

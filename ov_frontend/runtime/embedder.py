@@ -47,10 +47,9 @@ class Embedder(Loaded):
 
     def embed_tokens(self, encoded: Sequence[Sequence[int]]) -> Rows:
         rows = np.empty((len(encoded), self.width), np.float32)
-        for index in sorted(
-            range(len(encoded)), key=lambda index: len(encoded[index])
-        ):  # each new length costs kernels
+        # By length, since each new length costs kernels.
+        for index in sorted(range(len(encoded)), key=lambda index: len(encoded[index])):
             self._sequences.rewind(0, 0)
             rows[index] = self._pool(self._sequences.extend({0: self._sequences.text(encoded[index])}, True)[0])
-        unit: Rows = rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-12)
-        return unit
+        rows /= np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-12)
+        return rows

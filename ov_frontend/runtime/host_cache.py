@@ -1,7 +1,7 @@
 """The KV caches of stateless and static models, which are kept here and fed in."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +10,7 @@ from ov_frontend.decoder import KvCache
 from ov_frontend.lowering.state import past_name, present_name
 from ov_translators.toolkit import ov
 
-Rows: TypeAlias = dict[KvCache, NDArray[Any]]
+type Rows = dict[KvCache, NDArray[Any]]
 
 
 class HostCache:

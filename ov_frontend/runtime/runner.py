@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from ov_frontend.decoder.batch import Extent, Step
 from ov_translators.toolkit import ov
 
-Logits: TypeAlias = NDArray[np.float32]
-States: TypeAlias = Mapping[str, NDArray[Any]]
+type Logits = NDArray[np.float32]
+type States = Mapping[str, NDArray[Any]]
 
 # For batches of these sizes the CPU plugin makes and keeps a second copy of every weight, in another layout.
 AWKWARD_ON_CPU = range(7, 81)

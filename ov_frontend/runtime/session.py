@@ -111,7 +111,7 @@ class Session(Loaded):
         drafter = self._draft or Lookup() if speculate and self._sequences.rewinds_freely else None
         return Generation(self._sequences, self.tokenizer, tokens, sampler, max_tokens, stop, drafter)
 
-    def use_draft(self, draft: "Session") -> None:
+    def use_draft(self, draft: Session) -> None:
         """Have a smaller model with the same vocabulary guess ahead."""
         if not (self._sequences.rewinds_freely and draft._sequences.rewinds_freely):
             raise FrontendError(

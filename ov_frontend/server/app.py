@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Mapping
-from typing import Annotated, Any, TypeVar, cast
+from typing import Annotated, Any, cast
 
 from fastapi import FastAPI, Form, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -20,8 +20,6 @@ from .guard import HEALTH, Guard, Limits
 from .requests import ChatRequest, CompletionRequest, EmbeddingRequest, ModelRequest, TranscriptionRequest
 from .worker import JobResponse, Worker
 
-Model = TypeVar("Model", bound=Loaded)
-
 
 def create_app(models: Mapping[str, Loaded], limits: Limits, speculate: bool = True) -> FastAPI:
     app = FastAPI(openapi_url=None)  # its pages load scripts from the internet
@@ -30,7 +28,7 @@ def create_app(models: Mapping[str, Loaded], limits: Limits, speculate: bool = T
     workers = [Worker(name, model) for name, model in models.items()]
     cards = {name: {"id": name, "object": "model", "created": int(time.time()), "owned_by": "local"} for name in models}
 
-    def chosen(kind: type[Model], request: ModelRequest) -> tuple[Worker, Model]:
+    def chosen[Model: Loaded](kind: type[Model], request: ModelRequest) -> tuple[Worker, Model]:
         """If only one model can do a thing, it answers to any name that is not another's."""
         able = [worker for worker in workers if isinstance(worker.model, kind)]
         named = [worker for worker in able if worker.name == request.model]

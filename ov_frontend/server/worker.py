@@ -6,7 +6,7 @@ import threading
 from collections.abc import AsyncGenerator, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import aclosing
-from typing import Any, TypeAlias
+from typing import Any
 
 from starlette.responses import JSONResponse, Response, StreamingResponse
 from starlette.types import Receive, Scope, Send
@@ -16,8 +16,8 @@ from ov_frontend.runtime.loaded import Loaded
 
 from .errors import error_body
 
-Item: TypeAlias = dict[str, Any] | Response
-Job: TypeAlias = Callable[[], Iterator[Item]]  # gives events to stream, or else one whole answer
+type Item = dict[str, Any] | Response
+type Job = Callable[[], Iterator[Item]]  # gives events to stream, or else one whole answer
 _END = object()
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from importlib.util import find_spec
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, TypeAlias
+from typing import IO, TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,8 +19,8 @@ if TYPE_CHECKING:
 _log = logging.getLogger(__name__)
 
 RATE = 16_000
-Samples: TypeAlias = NDArray[np.float32]
-Audio: TypeAlias = str | os.PathLike[str] | IO[bytes] | NDArray[np.floating]
+type Samples = NDArray[np.float32]
+type Audio = str | os.PathLike[str] | IO[bytes] | NDArray[np.floating]
 
 # FFmpeg also knows playlists, which would let a file have other files and addresses read.
 _FORMATS = "aac,ac3,aiff,amr,asf,au,avi,caf,flac,matroska,mov,mp3,mpeg,mpegts,ogg,w64,wav,wv"
@@ -49,15 +49,19 @@ def read_audio(audio: Audio) -> Iterator[Samples]:
                 if form != (form := (frame.rate, frame.layout.name, frame.format.name)):  # joined files change midway
                     resampler = av.AudioResampler("fltp", rate=RATE)
                 assert resampler
-                yield from (part.to_ndarray().mean(axis=0) for part in resampler.resample(frame))
-            yield from (part.to_ndarray().mean(axis=0) for part in (resampler.resample(None) if resampler else ()))
+                yield from map(_mono, resampler.resample(frame))
+            yield from map(_mono, resampler.resample(None) if resampler else ())
     except av.FFmpegError as error:
         raise FrontendError(f"{name} is damaged or in an unknown format ({error.strerror}); try WAV or FLAC") from None
     except OSError as error:
         raise FrontendError(f"cannot read {name}: {error.strerror}") from None
 
 
-def _frames(container: "av.container.InputContainer") -> Iterator["av.AudioFrame"]:
+def _mono(frame: av.AudioFrame) -> Samples:
+    return frame.to_ndarray().mean(axis=0, dtype=np.float32)
+
+
+def _frames(container: av.container.InputContainer) -> Iterator[av.AudioFrame]:
     """Like a player, this goes on past what it cannot decode, such as the tags within joined MP3 files."""
     import av
 

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 FORMATS = ("text", "srt", "vtt")
 
 
-def formatted(segments: Iterable["Segment"], format: str) -> Iterator[str]:
+def formatted(segments: Iterable[Segment], format: str) -> Iterator[str]:
     if format == "vtt":
         yield "WEBVTT\n\n"
     for number, segment in enumerate(segments, 1):

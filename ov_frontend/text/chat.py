@@ -1,14 +1,14 @@
 """A model's chat template, rendered in a sandbox."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 from ov_frontend.errors import FrontendError, last_line
 from ov_frontend.weights.metadata import Metadata
 
 from .tokenizer import Tokenizer
 
-Message: TypeAlias = Mapping[str, Any]
+type Message = Mapping[str, Any]
 
 
 class ChatTemplate:

@@ -1,7 +1,6 @@
 """The encoder of plain text for each tokenizer model."""
 
 from collections.abc import Callable
-from typing import TypeAlias
 
 from ov_frontend.errors import FrontendError, last_line
 
@@ -10,7 +9,7 @@ from .lookup import PlamoEncoder, RwkvEncoder, WordPieceEncoder
 from .sentence_pieces import SentencePieceEncoder, UnigramEncoder
 from .vocabulary import Vocabulary
 
-Encoder: TypeAlias = Callable[[str], list[int]]
+type Encoder = Callable[[str], list[int]]
 
 _ENCODERS: dict[str, Callable[[Vocabulary], Encoder]] = {
     "gpt2": BytePairEncoder,

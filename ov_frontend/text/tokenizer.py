@@ -24,7 +24,7 @@ class Tokenizer:
         self._encode_plain = build_encoder(vocabulary)
 
     @classmethod
-    def from_gguf(cls, path: str | os.PathLike[str]) -> "Tokenizer":
+    def from_gguf(cls, path: str | os.PathLike[str]) -> Tokenizer:
         return cls(Vocabulary.read(GgufFile.open(Path(path)).metadata))
 
     def encode(self, text: str, add_special: bool = False, parse_special: bool = False) -> list[int]:

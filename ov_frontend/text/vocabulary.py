@@ -44,7 +44,7 @@ class Vocabulary:
     marks_first_word: bool  # with a space mark, unless a special token comes before it
 
     @classmethod
-    def read(cls, metadata: Metadata) -> "Vocabulary":
+    def read(cls, metadata: Metadata) -> Vocabulary:
         keys = metadata.under("tokenizer.ggml")
         model = _read_model(keys)
         pre_name = _read_pre_name(keys, model)

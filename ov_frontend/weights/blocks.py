@@ -2,15 +2,15 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import gguf
 import numpy as np
 from numpy.typing import NDArray
 
-Bytes: TypeAlias = NDArray[np.uint8]
-Floats: TypeAlias = NDArray[np.float32]
-Unpacked: TypeAlias = tuple[NDArray[Any], Floats, Floats | None]  # codes, scales, mins
+type Bytes = NDArray[np.uint8]
+type Floats = NDArray[np.float32]
+type Unpacked = tuple[NDArray[Any], Floats, Floats | None]  # codes, scales, mins
 
 
 @dataclass(frozen=True)

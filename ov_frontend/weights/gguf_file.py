@@ -20,7 +20,7 @@ class GgufFile:
     tensors: dict[str, StoredTensor]
 
     @classmethod
-    def open(cls, path: Path) -> "GgufFile":
+    def open(cls, path: Path) -> GgufFile:
         """Open the whole model, given any of its shards."""
         metadata, tensors = read_header(path)
         n_shards = metadata.integer("split.count", 1)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeAlias
 
 from .blocks import BlockType
 from .rotation import Kernel
@@ -29,7 +28,7 @@ class Layout:
 
 
 # The layouts to try for a type: the first within MAX_ERROR is used, or else the last.
-Policy: TypeAlias = Callable[[BlockType], list[Layout]]
+type Policy = Callable[[BlockType], list[Layout]]
 
 
 def exact(source: BlockType) -> list[Layout]:

@@ -3,11 +3,9 @@
 import math
 import reprlib
 from collections.abc import Callable, Mapping
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from ov_frontend.errors import FrontendError
-
-T = TypeVar("T")
 
 
 class Metadata:
@@ -17,7 +15,7 @@ class Metadata:
         self.values = values
         self._prefix = prefix
 
-    def under(self, section: str) -> "Metadata":
+    def under(self, section: str) -> Metadata:
         return Metadata(self.values, f"{self._prefix}{section}.")
 
     def __contains__(self, key: str) -> bool:
@@ -67,7 +65,7 @@ class Metadata:
         value = self._get(key, default, f"an integer of at least {minimum}, or {n_layers} of them", accepts)
         return value[:n_layers] if isinstance(value, list) else [value] * n_layers
 
-    def _get(self, key: str, default: T | None, kind: str, accepts: Callable[[Any], bool]) -> T:
+    def _get[T](self, key: str, default: T | None, kind: str, accepts: Callable[[Any], bool]) -> T:
         key = self._prefix + key
         if key not in self.values:
             if default is None:

@@ -2,9 +2,7 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
-from typing import Any, TypeVar, cast
-
-T = TypeVar("T")
+from typing import Any, cast
 
 
 @dataclass
@@ -15,7 +13,7 @@ class Context:
     joins_heads_to_rotate: bool = False  # where RoPE pairs neighbours
     _shared: dict[Hashable, Any] = field(default_factory=dict)
 
-    def shared(self, key: Hashable, build: Callable[[], T]) -> T:
+    def shared[T](self, key: Hashable, build: Callable[[], T]) -> T:
         """Build a subgraph once, for all the layers that need it."""
         if key not in self._shared:
             self._shared[key] = build()

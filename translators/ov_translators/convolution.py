@@ -1,7 +1,7 @@
 """Convolutions, and the unfolding of windows. Attributes list the innermost axis first."""
 
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from .registry import translates
 from .toolkit import Value, opset
 from .values import fixed, floats, indices, integers, permuted, reshaped, sizes, three_axes, transposed, with_rank
 
-Steps: TypeAlias = Sequence[int]
+type Steps = Sequence[int]
 
 
 @translates("CONV_2D")

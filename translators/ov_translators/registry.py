@@ -3,20 +3,18 @@
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 from .context import Context
 from .errors import UnsupportedError
 from .toolkit import Value
 from .values import Sizes, as_value
 
-Translator = TypeVar("Translator", bound=Callable[..., Any])
-T = TypeVar("T")
 TRANSLATORS: dict[str, Callable[..., Any]] = {}
 _signature = cache(inspect.signature)
 
 
-def translates(op: str) -> Callable[[Translator], Translator]:
+def translates[Translator: Callable[..., Any]](op: str) -> Callable[[Translator], Translator]:
     """Register a translator. It returns a value, or a list if the op packs several results in one buffer.
 
     It may ask, by these names, for the graph's `context` and for its result's `shape`.
@@ -45,7 +43,7 @@ def translate(
     return [as_value(result) for result in (results if isinstance(results, list) else [results])]
 
 
-def strictly(function: Callable[..., T], operands: Sequence[Value], attrs: Mapping[str, Any]) -> T:
+def strictly[T](function: Callable[..., T], operands: Sequence[Value], attrs: Mapping[str, Any]) -> T:
     """Call a function, unless it would leave an operand or attribute unread: that would change the maths."""
     try:
         _signature(function).bind(*operands, **attrs)
@@ -54,7 +52,7 @@ def strictly(function: Callable[..., T], operands: Sequence[Value], attrs: Mappi
     return function(*operands, **attrs)
 
 
-def chosen(variants: Mapping[str, T], name: str) -> T:
+def chosen[T](variants: Mapping[str, T], name: str) -> T:
     if name not in variants:
         raise UnsupportedError(f"the variant {name} has no translation")
     return variants[name]

@@ -1,7 +1,5 @@
 """Resizing. OpenVINO's Interpolate rounds differently at the borders, so the weights are worked out here."""
 
-from typing import TypeAlias
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -9,7 +7,7 @@ from .registry import chosen, translates
 from .toolkit import Value, opset
 from .values import Sizes, fixed, floats, indices, integers, product, required, with_rank
 
-_Array: TypeAlias = NDArray[np.float64]
+type _Array = NDArray[np.float64]
 _CUBIC = -0.75
 
 

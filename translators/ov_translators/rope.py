@@ -47,7 +47,7 @@ class Rotation:
     has_exact_ramp: bool = False  # YaRN's ramp is not widened to whole pairs
 
     @classmethod
-    def of(cls, attrs: dict[str, Any]) -> "Rotation":
+    def of(cls, attrs: dict[str, Any]) -> Rotation:
         if unknown := attrs.keys() - {field.name for field in fields(cls)}:
             raise UnsupportedError(f"the attributes {sorted(unknown)} have no translation")
         if attrs["mode"] not in ("NORMAL", "NEOX", *_MODES_WITH_PLANES):

@@ -32,7 +32,7 @@ def ssm_conv(history: Value, kernel: Value) -> Value:
     steps = transposed(history)
     taps = (reshaped(cut(kernel, tap, tap + 1), -1) for tap in range(n_taps))
     shifted = (cut(steps, tap, tap + 1 - n_taps or None, axis=-2) for tap in range(n_taps))
-    return reduce(opset.add, map(opset.multiply, shifted, taps))
+    return reduce(opset.add, map(opset.multiply, shifted, taps, strict=False))
 
 
 @translates("SSM_SCAN")

@@ -4,7 +4,7 @@
 import importlib
 import sys
 from functools import cache
-from typing import Any, TypeAlias
+from typing import Any
 
 _CONVERTER = "openvino.tools.ovc"  # sends a usage event when imported; `openvino` tolerates its absence
 
@@ -28,7 +28,7 @@ import openvino.opset13 as opset  # noqa: E402
 from openvino._offline_transformations import paged_attention_transformation  # noqa: E402
 from openvino.opset17.ops import grouped_matmul  # noqa: E402
 
-Value: TypeAlias = ov.Output
+type Value = ov.Output
 
 
 @cache

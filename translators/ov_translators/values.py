@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Sequence
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,7 +9,7 @@ from numpy.typing import ArrayLike
 from .errors import UnsupportedError
 from .toolkit import Value, opset, ov
 
-Sizes: TypeAlias = Sequence[int | Value]  # a size that only a run can tell is a vector of one element
+type Sizes = Sequence[int | Value]  # a size that only a run can tell is a vector of one element
 
 
 def as_value(x: Value) -> Value:
