@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from ov_translators.toolkit import ov
 
+from .devices.blobs import suits_blob
 from .devices.cache import CompileCache
 from .devices.target import Target
 from .dumps.reading import GraphDump
@@ -41,7 +42,7 @@ class CachedProgram(Program):
         self.metadata, self.cache_hit, self._key, self._convert = metadata, cache_hit, key, convert
         if not self.is_cached_compiled:
             self.ir = IrFiles(folder, self.interface.graphs)
-            allow_mixed_types()
+        allow_mixed_types()
 
     @property
     def fingerprint(self) -> str:
@@ -85,8 +86,8 @@ def cached_program(source: GgufFile | GraphDump, options: Options) -> Program:
 
     def write(folder: Path) -> Program:
         interface = conversion.interface
-        # Each compiled graph would hold its own copy of the weights.
-        is_cached_compiled = target.kind == "CPU" and len(interface.graphs) == 1
+        has_one_graph = len(interface.graphs) == 1  # each blob holds all the weights
+        is_cached_compiled = target.kind == "CPU" and has_one_graph and suits_blob(conversion.decoded.graph)
         if not is_cached_compiled:
             write_ir({name: conversion.model(name) for name in interface.graphs}, folder)
             conversion.release()

@@ -38,12 +38,24 @@ def model(write):
 
 
 @pytest.mark.parametrize("mode", ["stateful", "stateless"])
-@pytest.mark.parametrize("architecture", [*tiny.ARCHITECTURES, *tiny.HYBRIDS, "qwen3moe"])
+@pytest.mark.parametrize("architecture", [*tiny.ARCHITECTURES, "qwen35"])
 def test_logits_equal_those_of_a_model_that_was_never_saved(write, monkeypatch, cache_home, architecture, mode):
     path = write(tiny.Model(architecture).quantise("Q4_0"))
     expected = uncached(monkeypatch, path, mode=mode)
     assert [start(path, mode=mode) for _ in range(2)] == [(False, expected), (True, expected)]
     assert len(blobs(cache_home)) == 1
+
+
+@pytest.mark.parametrize("is_foreseen", [True, False])
+def test_a_model_whose_blob_cannot_be_read_is_cached_as_ir(write, monkeypatch, cache_home, is_foreseen):
+    path = write(tiny.Model("qwen3moe").quantise("Q4_0"))
+    expected = uncached(monkeypatch, path)
+    if is_foreseen:
+        monkeypatch.delattr(ov.CompiledModel.__base__, "export_model")
+    else:
+        monkeypatch.setattr("ov_frontend.cached.suits_blob", lambda graph: True)
+    assert [start(path) for _ in range(2)] == [(False, expected), (True, expected)]
+    assert not blobs(cache_home)
 
 
 def test_a_second_start_compiles_nothing_and_takes_any_number_of_threads(model, monkeypatch):

@@ -24,8 +24,8 @@ def start(path, mode, **options):
     return session.cache_hit, session.eval(TOKENS).tobytes()
 
 
-def entries(cache_home):
-    return sorted(cache_home.glob("**/compiled/*"))
+def files(cache_home, pattern="*"):
+    return list(cache_home.glob(f"**/compiled/*/{pattern}"))
 
 
 def test_a_new_process_hits_and_gives_equal_logits(model, mode):
@@ -62,16 +62,17 @@ def test_the_key_is_the_content_and_the_options(model, mode):
     assert not start(changed, mode)[0]
 
 
-@pytest.mark.parametrize("pattern", ["*.bin", "*.xml", "*.json"])
 @pytest.mark.parametrize("damage", [lambda b: b[: len(b) // 2], lambda b: b[:40] + bytes([b[40] ^ 1]) + b[41:]])
-def test_a_damaged_entry_is_made_again(model, mode, cache_home, pattern, damage):
+def test_a_damaged_entry_is_made_again(model, mode, cache_home, damage):
     _, first = start(model, mode)
-    path = next(entries(cache_home)[0].glob(pattern))
-    damaged = damage(path.read_bytes())
-    path.unlink()
-    path.write_bytes(damaged)
-    assert [start(model, mode) for _ in range(2)] == [(False, first), (True, first)]
-    assert len(entries(cache_home)) == 1
+    names = sorted(path.name for path in files(cache_home))
+    for name in set(names):
+        path = files(cache_home, name)[0]
+        damaged = damage(path.read_bytes())
+        path.unlink()
+        path.write_bytes(damaged)
+        assert [start(model, mode) for _ in range(2)] == [(False, first), (True, first)], name
+        assert sorted(path.name for path in files(cache_home)) == names
 
 
 def test_a_cache_that_cannot_be_written_changes_nothing(model, mode, monkeypatch):
@@ -84,15 +85,13 @@ def test_a_cache_that_cannot_be_written_changes_nothing(model, mode, monkeypatch
 def test_the_entries_used_longest_ago_make_room(write, mode, cache_home, monkeypatch):
     a, b, c = (write(tiny.Model("llama").set({"rope.freq_base": base})) for base in (1e3, 1e4, 1e5))
     start(a, mode)
-    monkeypatch.setenv(
-        "OV_FRONTEND_CACHE_GB", str(2.5 * sum(path.stat().st_size for path in entries(cache_home)[0].iterdir()) / 1e9)
-    )
+    monkeypatch.setenv("OV_FRONTEND_CACHE_GB", str(2.5 * sum(path.stat().st_size for path in files(cache_home)) / 1e9))
     hits = [start(path, mode)[0] for path in (b, a, c, a, b)]
-    assert (hits, len(entries(cache_home))) == ([False, True, False, True, False], 2)
+    assert (hits, len(files(cache_home, "*.bin"))) == ([False, True, False, True, False], 2)
 
 
 @pytest.mark.parametrize("gigabytes", ["0", "0.000001"])
 def test_a_model_beyond_the_bound_runs_uncached(model, mode, cache_home, monkeypatch, gigabytes):
     monkeypatch.setenv("OV_FRONTEND_CACHE_GB", gigabytes)
     assert np.isfinite(np.frombuffer(start(model, mode)[1], np.float32)).all()
-    assert entries(cache_home) == []
+    assert files(cache_home, "*.bin") == []

@@ -72,7 +72,8 @@ def test_a_full_disk_is_one_line_and_leaves_nothing(large, tmp_path, arguments):
 def test_a_full_cache_changes_no_answer(large, cache_home):
     arguments = "run", large, "-p", "hi", "-n", "8", "--temp", "0"
     ended = on_a_full_disk(*arguments)
-    assert "not cached" in ended.stderr and leftovers(cache_home) == []
+    assert "not cached" in ended.stderr
+    assert sorted(path.name for path in leftovers(cache_home)) == ["program.json", "seal.json"]  # these fitted
     assert ended.stdout == subprocess.check_output([*COMMAND, *arguments], text=True) != ""
 
 

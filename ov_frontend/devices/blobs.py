@@ -1,6 +1,8 @@
 """The CPU plugin's saved form of a compiled model. Importing it skips the plugin's graph transformations."""
 
 import io
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -8,24 +10,29 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ov_frontend.cgraph import Graph, Op
 from ov_frontend.storage import map_file, releasing_pages
 from ov_translators.toolkit import Value, ov
 from ov_translators.values import fixed
 
-_BLOB = "compiled.bin"
+
+def suits_blob(graph: Graph) -> bool:
+    """The plugin cannot read its own op for experts."""
+    return all(node.op != Op.MUL_MAT_ID for node in graph.nodes)
 
 
-def write_blob(compiled: ov.CompiledModel, folder: Path) -> None:
-    with (folder / _BLOB).open("wb") as file:
+def write_blob(compiled: ov.CompiledModel, path: Path) -> None:
+    # Not on the main thread, where Ctrl-C would become a failed write.
+    with path.open("wb") as file, ThreadPoolExecutor(1) as thread:
         stream = _FileAsBytesIO(file)
-        compiled.export_model(stream)
+        thread.submit(compiled.export_model, stream).result()
     if stream.error:
         raise stream.error
 
 
-def import_blob(folder: Path, properties: dict[str, Any]) -> tuple[ov.CompiledModel, NDArray[np.uint8]]:
+def import_blob(path: Path, properties: dict[str, Any]) -> tuple[ov.CompiledModel, NDArray[np.uint8]]:
     """With the mapped file, from which the model borrows its weights."""
-    blob = np.frombuffer(map_file(folder / _BLOB), np.uint8)
+    blob = np.frombuffer(map_file(path), np.uint8)
     with releasing_pages(blob):
         return _importer().import_model(ov.Tensor(blob, ov.Shape([blob.size]), ov.Type.u8), "CPU", properties), blob
 
@@ -35,7 +42,7 @@ class _FileAsBytesIO(io.BytesIO):
 
     def __init__(self, file: io.BufferedWriter) -> None:
         self._file = file
-        self.error: BaseException | None = None
+        self.error: OSError | None = None
 
     def write(self, data: Any, /) -> int:
         return self._recording(self._file.write, data)
@@ -43,10 +50,10 @@ class _FileAsBytesIO(io.BytesIO):
     def seek(self, offset: int, whence: int = 0, /) -> int:
         return self._recording(self._file.seek, offset, whence)
 
-    def _recording(self, call: Any, *arguments: Any) -> int:
+    def _recording(self, call: Callable[..., int], *arguments: Any) -> int:
         try:
-            return int(call(*arguments))
-        except BaseException as error:
+            return call(*arguments)
+        except OSError as error:
             self.error = self.error or error
             return 0
 

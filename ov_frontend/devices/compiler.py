@@ -10,6 +10,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from ov_frontend.errors import FrontendError, last_line
+from ov_frontend.lowering.ir import IrFiles, write_ir
 from ov_frontend.lowering.program import Program
 from ov_frontend.lowering.serving import Inputs
 from ov_frontend.storage import releasing_pages
@@ -24,6 +25,7 @@ from .rules import check_accepted
 
 Adapter = Callable[[ov.Model], None]  # changes a model before it is compiled
 
+_BLOB = "compiled.bin"
 _KERNEL_CACHE_PROPERTY = {"GPU": "CACHE_DIR", "NPU": "NPUW_CACHE_DIR"}
 
 
@@ -81,34 +83,42 @@ class Compiler:
 
     def compile(self, name: str, adapt: Adapter | None = None) -> Compiled:
         try:
-            return (self._through_blob if self._program.is_cached_compiled else self._from_model)(name, adapt)
+            if self._program.is_cached_compiled:
+                return self._through_blob(name, adapt)
+            return self._from_model(name, adapt, self._program.ir)
         except RuntimeError as error:
             raise FrontendError(f"the {self.device} cannot compile the graph {name}: {last_line(error)}") from None
 
     def _through_blob(self, name: str, adapt: Adapter | None) -> Compiled:
         """Even a first start runs the imported blob, because its weights can be paged out."""
 
-        def write(folder: Path) -> Compiled:
-            write_blob(self._from_model(name, adapt).model, folder)
-            return Compiled(*import_blob(folder, self._properties))
-
-        key = self._key(name)
-        if entry := self._cache.find(key):
+        def read(folder: Path) -> Compiled:
+            if not (folder / _BLOB).exists():
+                return self._from_model(name, adapt, IrFiles(folder, [name]))
             self.while_compiling()
-            try:
-                compiled = Compiled(*import_blob(entry, self._properties))
-            except OSError, RuntimeError:  # such as one from a processor with other instructions
-                self._cache.remove(entry)
-            else:
+            return Compiled(*import_blob(folder / _BLOB, self._properties))
+
+        def write(folder: Path) -> Compiled:
+            write_blob(self._from_model(name, adapt).model, folder / _BLOB)
+            with suppress(RuntimeError):  # the plugin saves some ops that it cannot read
+                return read(folder)
+            (folder / _BLOB).unlink()
+            write_ir({name: self._program.model(name)}, folder)
+            return read(folder)
+
+        if entry := self._cache.find(self._key(name)):
+            with suppress(OSError, RuntimeError):  # it may be from a processor with other instructions
+                compiled = read(entry)
                 self.cache_hits.append(True)
                 return compiled
+            self._cache.remove(entry)
         self.cache_hits.append(False)
-        return self._cache.add(key, write) or self._from_model(name, adapt)
+        return self._cache.add(self._key(name), write) or self._from_model(name, adapt)
 
-    def _from_model(self, name: str, adapt: Adapter | None) -> Compiled:
-        weights = self._program.ir.weights if self._program.ir else None
+    def _from_model(self, name: str, adapt: Adapter | None, ir: IrFiles | None = None) -> Compiled:
+        weights = ir.weights if ir else None
         with releasing_pages(weights):
-            model = self._program.model(name)
+            model = (ir or self._program).model(name)
             check_accepted(model, self.kind)
             if adapt:
                 adapt(model)

@@ -22,7 +22,7 @@ _TYPES = {
     "i64": TensorProto.INT64,
 }
 _SAME_OPERANDS = {
-    **{name: name for name in ("Add", "Cos", "Relu", "Reshape", "Sin", "Sqrt", "Tanh")},
+    **{name: name for name in ("Add", "Cos", "Relu", "Reshape", "Sin", "Sqrt", "Tanh", "Tile")},
     "Multiply": "Mul",
     "Power": "Pow",
 }
