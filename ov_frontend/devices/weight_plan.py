@@ -29,6 +29,8 @@ def usual_policy(target: Target) -> Policy:
 
 def plan_weights(decoded: Decoded, target: Target) -> dict[Tensor, Policy]:
     plan = dict.fromkeys(decoded.weights, usual_policy(target))
+    if target.kernel is Kernel.CONVOLUTION:
+        plan |= {leaf: layouts.by_row_if_close for leaf in _but_the_head(decoded.graph) if leaf in plan}
     if target.kernel:
         return plan | dict.fromkeys(_worth_rotating(decoded.graph, target.kernel), layouts.rotated(target.kernel))
     if target.exact or target.kind != "NPU":
@@ -68,8 +70,7 @@ def _worth_rotating(graph: Graph, kernel: Kernel) -> list[Tensor]:
     }
     n_coarse = sum(magnitude(x.n_elements) for x in multiplied if _bits(x) <= _COARSE_BITS)
     if 2 * n_coarse < sum(magnitude(x.n_elements) for x in multiplied if x.data is not None):
-        but_the_head = [node.src[0] for node in graph.nodes if node.op == Op.MUL_MAT][:-1]
-        multiplied &= set(but_the_head) if kernel is Kernel.MATMUL else _gating(graph)
+        multiplied &= _but_the_head(graph) if kernel is Kernel.MATMUL else _gating(graph)
     unfit = {x for x, node, slot in uses if slot or node.op not in (Op.MUL_MAT, Op.GET_ROWS)}
     sizes = {leaf: sum(x.n_elements for x in stack) for stack in find_stacks(graph) for leaf in stack}
     return [
@@ -80,6 +81,10 @@ def _worth_rotating(graph: Graph, kernel: Kernel) -> list[Tensor]:
         and magnitude(leaf.ne[0]) in range(BLOCK, MAX_ROW_LENGTH + 1, BLOCK)
         and magnitude(sizes.get(leaf, leaf.n_elements)) >= MIN_ROTATED[kernel]
     ]
+
+
+def _but_the_head(graph: Graph) -> set[Tensor]:
+    return set([node.src[0] for node in graph.nodes if node.op == Op.MUL_MAT][:-1])
 
 
 def _gating(graph: Graph) -> set[Tensor]:

@@ -16,6 +16,7 @@ class Layout:
     has_zero_points: bool = False  # fractional ones, with unsigned codes
     scale_type: str = "float16"
     kernel: Kernel | None = None  # that the matrix is rotated for
+    max_error: float = MAX_ERROR
 
     @property
     def bits_per_weight(self) -> float:
@@ -27,7 +28,7 @@ class Layout:
         return (self.bits, self.group, self.has_zero_points) == (source.bits, source.group, source.has_mins)
 
 
-# The layouts to try for a type: the first within MAX_ERROR is used, or else the last.
+# The layouts to try for a type: the first within its `max_error` is used, or else the last.
 type Policy = Callable[[BlockType], list[Layout]]
 
 
@@ -40,6 +41,13 @@ def fast(source: BlockType) -> list[Layout]:
     if not source.has_mins and (source.bits == 4 or source.bits_per_weight >= 8):
         return [Layout(source.bits, source.group)]
     return [Layout(8, None), Layout(8, 32), *exact(source)]
+
+
+def by_row_if_close(source: BlockType) -> list[Layout]:
+    """Without VNNI, a scale for each row decodes faster than Q8_0's own."""
+    if source.bits_per_weight < 8:
+        return fast(source)
+    return [Layout(8, None, max_error=MAX_ERROR / 2), *fast(source)]
 
 
 def rotated(kernel: Kernel) -> Policy:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .blocks import BlockType, Bytes, Floats, Groups
-from .layouts import MAX_ERROR, Layout
+from .layouts import Layout
 from .rotation import pair_sums, rotated
 
 _LEAST_SCALE = 1e-30
@@ -27,7 +27,7 @@ class Packed:
     scales: NDArray[Any]  # [rows, groups]
     zero_points: Floats | None
     row_sums: Floats | None  # of a rotated matrix's codes
-    error: float  # as MAX_ERROR
+    error: float  # as `layouts.MAX_ERROR`
 
 
 def pack(source: BlockType, data: Bytes, row_length: int, layouts: Sequence[Layout]) -> Packed:
@@ -35,7 +35,7 @@ def pack(source: BlockType, data: Bytes, row_length: int, layouts: Sequence[Layo
     n_rows = round(data.size * 8 / source.bits_per_weight) // row_length
     for layout in layouts:
         packed = _pack_as(layout, source, data.reshape(n_rows, -1), row_length)
-        if packed.error <= MAX_ERROR:
+        if packed.error <= layout.max_error:
             break
     if not np.isfinite(packed.scales).all():
         raise ValueError("it has infinite or NaN scales")
