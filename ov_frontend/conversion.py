@@ -21,11 +21,11 @@ from .errors import FrontendError, blamed_on
 from .lowering.constants import Weights
 from .lowering.emitter import check_translatable
 from .lowering.interface import Mode, describe
-from .lowering.ir import share_constants
 from .lowering.modes import Lowered, lower
 from .lowering.padding import skip_padding, tolerates_padding
 from .lowering.program import Program
 from .lowering.stacking import stack_projections
+from .lowering.tidying import share_constants
 from .options import DEFAULT_CHUNK, DEFAULT_CONTEXT, DEFAULT_STATIC_CONTEXT, Options
 from .origin import Origin, obtain
 from .storage import digest

@@ -12,8 +12,6 @@ from ov_frontend.storage import map_file
 from ov_translators.toolkit import core, ov
 
 SHARED_WEIGHTS = "weights.bin"
-_SMALL_BYTES = 1 << 14
-_MAX_SHARED = 16
 KEEP_COMPRESSED = "decompression_0"  # a mark on a Convert: do not fold it into the constant that it widens
 
 
@@ -27,22 +25,6 @@ class IrFiles:
 
     def model(self, name: str) -> ov.Model:
         return core().read_model(self._graphs[name], ov.Tensor(self.weights, ov.Shape([self.weights.size]), ov.Type.u8))
-
-
-def share_constants(model: ov.Model) -> None:
-    """Make equal small constants one node, a few at a time.
-
-    Compiling takes time for each node, but also by the square of the number of a node's readers.
-    """
-    alike = defaultdict(list)
-    for node in model.get_ordered_ops():
-        if node.get_type_name() == "Constant" and node.get_byte_size() <= _SMALL_BYTES and not node.output(0).names:
-            key = node.get_element_type().get_type_name(), tuple(node.shape), node.data.tobytes()
-            alike[key].append(node.output(0))
-    for constants in alike.values():
-        for place, constant in enumerate(constants):
-            for reader in constant.get_target_inputs():
-                reader.replace_source_output(constants[place - place % _MAX_SHARED])
 
 
 def write_ir(models: Mapping[str, ov.Model], folder: Path) -> None:

@@ -44,9 +44,18 @@ def page_attention(model: ov.Model) -> None:
             port.replace_source_output(as_value(source))
         paged.set_friendly_name(attention.friendly_name)
         heads = reshaped(paged.output(0), 1, -1, length(q, 1), length(v, 3))
-        attention.output(0).replace(as_value(heads_first(heads)))
+        _replace_by_tokens(attention.output(0), as_value(heads))
     _declare_inputs(model)
     model.validate_nodes_and_infer_types()
+
+
+def _replace_by_tokens(by_heads: Value, by_tokens: Value) -> None:
+    """A reader that only puts the tokens first again gives way too."""
+    for port in by_heads.get_target_inputs():
+        reader = port.get_node()
+        if reader.get_type_name() == "Transpose" and as_value(heads_first(reader)) == by_heads:
+            reader.output(0).replace(by_tokens)
+    by_heads.replace(as_value(heads_first(by_tokens)))
 
 
 def _declare_inputs(model: ov.Model) -> None:

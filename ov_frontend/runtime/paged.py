@@ -4,16 +4,21 @@ The plugin's ordinary attention uses a one-token kernel whenever there is a past
 prompts and later turns of a chat up to 2.6 times slower.
 """
 
+import math
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import accumulate
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ov_frontend.decoder.batch import Step
 from ov_frontend.devices.compiler import Compiled
 from ov_frontend.lowering.interface import Interface
 from ov_frontend.lowering.paging import CACHE_PREFIXES, page_attention
 from ov_frontend.lowering.serving import Inputs, select_outputs
+from ov_frontend.lowering.tidying import merge_reshapes
 from ov_translators.toolkit import ov
 
 from .runner import Logits
@@ -26,6 +31,7 @@ _PAD_FROM = 48  # awkward batches below this size are cheaper to split than to p
 def make_paged(model: ov.Model) -> None:
     page_attention(model)
     select_outputs(model)
+    merge_reshapes(model)
 
 
 class PagedRunner(VariableRunner):
@@ -34,14 +40,11 @@ class PagedRunner(VariableRunner):
     def __init__(self, compiled: Compiled, interface: Interface, chunk: int, awkward: range, n_ctx: int) -> None:
         super().__init__(compiled, interface, chunk, awkward)
         self._blocks = np.arange((n_ctx + self._awkward.stop) // _BLOCK + 1, dtype=np.int32)
-        self._pages = []  # the request only borrows them
-        for port in compiled.model.inputs:
-            if port.any_name.startswith(CACHE_PREFIXES):
-                block = [dimension.get_length() for dimension in list(port.partial_shape)[1:]]
-                # Untouched zeros take no memory, so the cost follows the tokens and not the context.
-                self._pages.append(np.zeros((len(self._blocks), *block), port.element_type.to_dtype()))
-                self._request.set_tensor(port, ov.Tensor(self._pages[-1], shared_memory=True))
-                self._input_names.remove(port.any_name)
+        ports = [port for port in compiled.model.inputs if port.any_name.startswith(CACHE_PREFIXES)]
+        self._pages = _empty_caches(ports, len(self._blocks))  # the request only borrows them
+        for port, pages in zip(ports, self._pages, strict=True):
+            self._request.set_tensor(port, ov.Tensor(pages, shared_memory=True))
+            self._input_names.remove(port.any_name)
 
     def step_size(self, n_remaining: int) -> int:
         size = min(n_remaining, self.chunk)
@@ -63,3 +66,14 @@ class PagedRunner(VariableRunner):
             "block_indices_begins": np.array([0, n_blocks], np.int32),
             "max_context_len": np.array(n_kv, np.int32),
         }
+
+
+def _empty_caches(ports: list[ov.Output], n_blocks: int) -> list[NDArray[Any]]:
+    """Untouched zeros take no memory, so the cost follows the tokens and not the context.
+
+    They are one allocation, because smaller ones may come from the heap, which is cleared at once.
+    """
+    shapes = [(n_blocks, *port.partial_shape[1:].to_shape()) for port in ports]
+    ends = list(accumulate(map(math.prod, shapes)))
+    parts = np.split(np.zeros(ends[-1], ports[0].element_type.to_dtype()), ends[:-1])
+    return [part.reshape(shape) for part, shape in zip(parts, shapes, strict=True)]
