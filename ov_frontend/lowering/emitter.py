@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from functools import cache
 
 from ov_frontend.cgraph import Op, Tensor, ops
@@ -36,7 +37,7 @@ class Emitter:
         self._rounded = cache(rounded)  # once for all the products of an input
 
     def provide_weights(self, leaves: Iterable[Tensor], weights: WeightSource) -> None:
-        self._rotated = weights.rotated
+        self._rotated = {leaf: replace(matrix) for leaf, matrix in weights.rotated.items()}  # with nodes of their own
         for leaf in leaves:
             if leaf not in weights.rotated:
                 self.memory.write(leaf, weights.value(leaf))

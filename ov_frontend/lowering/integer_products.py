@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -51,18 +51,25 @@ class RotatedMatrix:
     def rows(self, indices: Value) -> Value:
         """As GET_ROWS."""
         n_rows, width = self.codes.shape
-        codes, scales = _constant(self.codes, n_rows, width), _constant(self.scales, n_rows, 1)
-        codes, scales = (converted(opset.gather(x, indices, integers(0)), ov.Type.f32) for x in (codes, scales))
-        return _shaped_like(reshaped(_rotated(opset.multiply(codes, scales)), 1, -1, width), codes)
+        codes, scales = (
+            opset.gather(x, indices, integers(0)) for x in (self._weights, _constant(self.scales, n_rows, 1))
+        )
+        rows = opset.multiply(reshaped(converted(codes, ov.Type.f32), *[0] * rank(indices), width), scales)
+        return _shaped_like(reshaped(_rotated(rows), 1, -1, width), rows)
+
+    @cached_property
+    def _weights(self) -> Value:
+        """One node for a table that is also the head, or a compiled model would be saved with two copies."""
+        return _constant(self.codes, *self.codes.shape, *((1, 1) if self.kernel is Kernel.CONVOLUTION else ()))
 
     def _multiplied(self, tokens: Value, offsets: Floats) -> Value:
-        sums = _mixed(self.kernel, tokens, _constant(self.codes, *self.codes.shape), "f32")
+        sums = _mixed(self.kernel, tokens, self._weights, "f32")
         return opset.add(sums, floats(offsets.reshape(1, 1, -1)))
 
     def _convolved(self, tokens: Value, offsets: Floats) -> Value:
         n_rows, width = self.codes.shape
         image = permuted(reshaped(tokens, 1, -1, 1, width), 0, 3, 1, 2)
-        sums = _mixed(self.kernel, image, _constant(self.codes, n_rows, width, 1, 1), "f32")
+        sums = _mixed(self.kernel, image, self._weights, "f32")
         sums = opset.add(sums, floats(offsets.reshape(1, -1, 1, 1)))
         return reshaped(permuted(sums, 2, 1, 0, 3), 1, -1, n_rows)  # of all orders, this one is a plain copy
 
