@@ -36,10 +36,15 @@ def staged(destination: Path) -> Iterator[Path]:
         shutil.rmtree(folder, ignore_errors=True)
 
 
+def worker_pool() -> ThreadPoolExecutor:
+    """For going through a large file in parts."""
+    return ThreadPoolExecutor(min(8, os.process_cpu_count() or 1))
+
+
 def digest(paths: Iterable[Path], salt: str = "") -> str:
     """A hash of every byte of some files."""
     parts = [(path, start) for path in paths for start in range(0, path.stat().st_size + 1, _PART_SIZE)]
-    with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
+    with worker_pool() as pool:
         return xxhash.xxh3_128_hexdigest(b"".join([salt.encode(), *pool.map(_hash_part, parts)]))
 
 

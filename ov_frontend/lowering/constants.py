@@ -1,8 +1,10 @@
 """Weights as OpenVINO constants, in the forms that plugins keep compressed."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, Protocol
 
 import numpy as np
@@ -11,7 +13,7 @@ from numpy.typing import NDArray
 from ov_frontend.cgraph import Tensor, ops
 from ov_frontend.errors import FrontendError
 from ov_frontend.progress import byte_progress
-from ov_frontend.storage import release_pages
+from ov_frontend.storage import release_pages, worker_pool
 from ov_frontend.weights.blocks import BLOCK_TYPES, PLAIN_TYPES, has_nan, to_floats, to_halves
 from ov_frontend.weights.layouts import Policy, exact
 from ov_frontend.weights.packing import pack
@@ -74,12 +76,7 @@ class Weights:
                 if leaf.type in PLAIN_TYPES and not leaf.is_integer and has_nan(leaf.type, _data(leaf)):
                     raise _damaged(leaf, "it has NaN values")
         stack_of = {leaf: stack for stack in stacks for leaf in stack}
-        with byte_progress("Packing weights", sum(_data(leaf).size for leaf in plan)) as progress:
-            for stack in dict.fromkeys(stack_of.get(leaf, (leaf,)) for leaf in plan):
-                self._store(stack, [self._encode(leaf, plan[leaf]) for leaf in stack])
-                for leaf in stack:
-                    release_pages(_data(leaf))
-                    progress.update(_data(leaf).size)
+        self._pack_all(dict.fromkeys(stack_of.get(leaf, (leaf,)) for leaf in plan), plan)
 
     def value(self, leaf: Tensor) -> Value:
         stored, *scaling = (ov.op.Constant(tensor, shared_memory=True).output(0) for tensor in self._stored[leaf])
@@ -96,7 +93,20 @@ class Weights:
             values = opset.reshape(values, integers(_shape(leaf)), special_zero=False)
         return converted(as_value(values), element_type(leaf))
 
-    def _encode(self, leaf: Tensor, policy: Policy) -> _Encoded:
+    def _pack_all(self, stacks: Iterable[Stack], plan: Mapping[Tensor, Policy]) -> None:
+        """Two stacks at a time, so that the workers are not idle between one matrix and the next."""
+
+        def prepare(stack: Stack) -> Stack:
+            self._store(stack, [self._encode(leaf, plan[leaf], workers) for leaf in stack])
+            return stack
+
+        progress = byte_progress("Packing weights", sum(_data(leaf).size for leaf in plan))
+        with progress, worker_pool() as workers, ThreadPoolExecutor(2) as pool:
+            for leaf in chain.from_iterable(pool.map(prepare, stacks, buffersize=8)):
+                release_pages(_data(leaf))
+                progress.update(_data(leaf).size)
+
+    def _encode(self, leaf: Tensor, policy: Policy, workers: Executor) -> _Encoded:
         if leaf.ne[1:] == (1, 1, 1) and not leaf.is_integer:
             return _Encoded([to_floats(leaf.type, _data(leaf))], ["f32"])
         if leaf.type in ("F32", "BF16") and self._floats_as_f16:
@@ -108,7 +118,7 @@ class Weights:
             return _Encoded([_data(leaf)], [leaf.type.lower()])
         source = BLOCK_TYPES[leaf.type]
         try:
-            packed = pack(source, _data(leaf), _shape(leaf)[-1], policy(source))
+            packed = pack(source, _data(leaf), _shape(leaf)[-1], policy(source), workers.map)
         except ValueError as error:
             raise _damaged(leaf, str(error)) from None
         self.errors[leaf] = packed.error

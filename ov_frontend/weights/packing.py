@@ -1,9 +1,7 @@
 """Re-encode a quantised matrix into a layout, a few rows at a time."""
 
 import math
-import os
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -30,11 +28,14 @@ class Packed:
     error: float  # as `layouts.MAX_ERROR`
 
 
-def pack(source: BlockType, data: Bytes, row_length: int, layouts: Sequence[Layout]) -> Packed:
-    """Raises ValueError for weights that are not finite."""
+type _Map = Callable[[Callable[[int], Any], range], Iterable[Any]]
+
+
+def pack(source: BlockType, data: Bytes, row_length: int, layouts: Sequence[Layout], mapper: _Map = map) -> Packed:
+    """`mapper` may share the rows among threads. Raises ValueError for weights that are not finite."""
     n_rows = round(data.size * 8 / source.bits_per_weight) // row_length
     for layout in layouts:
-        packed = _pack_as(layout, source, data.reshape(n_rows, -1), row_length)
+        packed = _pack_as(layout, source, data.reshape(n_rows, -1), row_length, mapper)
         if packed.error <= layout.max_error:
             break
     if not np.isfinite(packed.scales).all():
@@ -42,7 +43,7 @@ def pack(source: BlockType, data: Bytes, row_length: int, layouts: Sequence[Layo
     return packed
 
 
-def _pack_as(layout: Layout, source: BlockType, rows: Bytes, row_length: int) -> Packed:
+def _pack_as(layout: Layout, source: BlockType, rows: Bytes, row_length: int, mapper: _Map) -> Packed:
     n_groups = row_length // (layout.group or row_length)
     codes = np.empty((len(rows), row_length * layout.bits // 8), np.uint8)
     scales = np.empty((len(rows), n_groups), layout.scale_type)
@@ -68,8 +69,7 @@ def _pack_as(layout: Layout, source: BlockType, rows: Bytes, row_length: int) ->
 
     # Once glibc has freed a block this large, it reuses smaller ones instead of faulting in new pages: 3x the speed.
     np.empty(32 * _WEIGHTS_PER_TASK, np.uint8)
-    with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
-        change, total = np.sum(list(pool.map(convert, range(0, len(rows), step))), axis=0)
+    change, total = np.sum(list(mapper(convert, range(0, len(rows), step))), axis=0)
     return Packed(layout, codes, scales, zero_points, row_sums, math.sqrt(change / total) if total else 0.0)
 
 
