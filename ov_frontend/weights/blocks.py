@@ -66,8 +66,8 @@ def _fields(packed: Bytes, bits: int, run: int) -> Bytes:
     runs = np.ascontiguousarray(packed).reshape(-1, run)
     words = runs.view(np.uint64) if run % 8 == 0 else runs  # eight bytes at a time
     mask = words.dtype.type(int.from_bytes(bytes([2**bits - 1]) * words.itemsize))
-    fields = np.stack([(words >> shift) & mask for shift in range(0, 8, bits)], axis=1)
-    return fields.view(np.uint8).reshape(len(packed), -1)
+    parts = [((words >> shift) & mask).view(f"V{run}") for shift in range(0, 8, bits)]  # a run is copied as one
+    return np.hstack(parts).view(np.uint8).reshape(len(packed), -1)
 
 
 def _five_bits(packed: Bytes) -> Bytes:
@@ -76,10 +76,13 @@ def _five_bits(packed: Bytes) -> Bytes:
 
 def _k_scales(blocks: Bytes) -> tuple[Floats, Floats]:
     """The eight 6-bit scales and mins of Q4_K and Q5_K."""
-    a, b, c = blocks[:, 4:8], blocks[:, 8:12], blocks[:, 12:16]
-    scales = np.hstack([a & 63, (c & 15) | (a >> 6) * 16])
-    mins = np.hstack([b & 63, (c >> 4) | (b >> 6) * 16])
-    return _half(blocks, 0) * scales, _half(blocks, 2) * mins
+    a, b, c = blocks[:, 4:16].view(np.uint32).T.copy()  # four bytes at a time
+
+    def six_bits(first: NDArray[np.uint32], low_of_last: NDArray[np.uint32]) -> Bytes:
+        last = low_of_last & 0x0F0F0F0F | first >> 2 & 0x30303030
+        return np.stack([first & 0x3F3F3F3F, last], axis=1).view(np.uint8)
+
+    return _half(blocks, 0) * six_bits(a, c), _half(blocks, 2) * six_bits(b, c >> 4)
 
 
 def _q2_k(blocks: Bytes) -> Unpacked:
