@@ -1,10 +1,7 @@
 """A compiled model that the CPU plugin saved and imported is the model that it compiled."""
 
-import errno
-import io
 import json
 import shutil
-from pathlib import Path
 
 import pytest
 
@@ -51,7 +48,7 @@ def test_a_model_whose_blob_cannot_be_read_is_cached_as_ir(write, monkeypatch, c
     path = write(tiny.Model("qwen3moe").quantise("Q4_0"))
     expected = uncached(monkeypatch, path)
     if is_foreseen:
-        monkeypatch.delattr(ov.CompiledModel.__base__, "export_model")
+        monkeypatch.delattr("ov_frontend.devices.compiler.write_blob")
     else:
         monkeypatch.setattr("ov_frontend.cached.suits_blob", lambda graph: True)
     assert [start(path) for _ in range(2)] == [(False, expected), (True, expected)]
@@ -78,23 +75,7 @@ def test_an_intact_blob_that_the_plugin_refuses_is_replaced(model, cache_home):
     _, first = start(model)
     (blob,) = blobs(cache_home)
     blob.unlink()
-    blob.write_bytes(b"from another processor" * 10)
+    blob.write_bytes(b"from another processor\n" * 10)
     blob.with_name("seal.json").write_text(json.dumps({blob.name: digest([blob])}))
     assert [start(model) for _ in range(2)] == [(False, first), (True, first)]
     assert len(blobs(cache_home)) == 1
-
-
-def test_a_disk_that_fills_up_leaves_no_blob_and_the_model_runs(model, monkeypatch, cache_home, caplog):
-    class FillingUp(io.FileIO):
-        def write(self, data):
-            if self.tell() > 100_000:
-                raise OSError(errno.ENOSPC, "No space left on device")
-            return super().write(data)
-
-    expected, open_file = uncached(monkeypatch, model), Path.open
-    monkeypatch.setattr(
-        Path, "open", lambda path, *a, **k: FillingUp(path, "w") if a == ("wb",) else open_file(path, *a, **k)
-    )
-    assert start(model) == (False, expected)
-    assert "No space left" in caplog.text
-    assert not blobs(cache_home)

@@ -1,8 +1,5 @@
 """The CPU plugin's saved form of a compiled model. Importing it skips the plugin's graph transformations."""
 
-import io
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -12,7 +9,7 @@ from numpy.typing import NDArray
 
 from ov_frontend.cgraph import Graph, Op
 from ov_frontend.storage import map_file, releasing_pages
-from ov_translators.toolkit import Value, ov
+from ov_translators.toolkit import Value, core, ov
 from ov_translators.values import fixed
 
 
@@ -21,41 +18,23 @@ def suits_blob(graph: Graph) -> bool:
     return all(node.op != Op.MUL_MAT_ID for node in graph.nodes)
 
 
-def write_blob(compiled: ov.CompiledModel, path: Path) -> None:
-    # Not on the main thread, where Ctrl-C would become a failed write.
-    with path.open("wb") as file, ThreadPoolExecutor(1) as thread:
-        stream = _FileAsBytesIO(file)
-        thread.submit(compiled.export_model, stream).result()
-    if stream.error:
-        raise stream.error
+def write_blob(model: ov.Model, properties: dict[str, Any], path: Path) -> None:
+    """Through OpenVINO's own cache, since `export_model` would copy each weight into a Python object."""
+    try:
+        core().compile_model(model, "CPU", properties | {"CACHE_DIR": str(path.parent), "CACHE_BLOB_ID": "0"})
+    except RuntimeError as error:
+        if "iostream" not in str(error):
+            raise
+        raise OSError(f"cannot write to {path.parent}, whose disk may be full") from None
+    path.with_name("0.blob").rename(path)
 
 
 def import_blob(path: Path, properties: dict[str, Any]) -> tuple[ov.CompiledModel, NDArray[np.uint8]]:
     """With the mapped file, from which the model borrows its weights."""
-    blob = np.frombuffer(map_file(path), np.uint8)
+    file = map_file(path)
+    blob = np.frombuffer(file, np.uint8, offset=len(file.readline()))  # past the header of OpenVINO's cache
     with releasing_pages(blob):
         return _importer().import_model(ov.Tensor(blob, ov.Shape([blob.size]), ov.Type.u8), "CPU", properties), blob
-
-
-class _FileAsBytesIO(io.BytesIO):
-    """OpenVINO exports only into a BytesIO, which would hold a copy of the weights. It also hides write errors."""
-
-    def __init__(self, file: io.BufferedWriter) -> None:
-        self._file = file
-        self.error: OSError | None = None
-
-    def write(self, data: Any, /) -> int:
-        return self._recording(self._file.write, data)
-
-    def seek(self, offset: int, whence: int = 0, /) -> int:
-        return self._recording(self._file.seek, offset, whence)
-
-    def _recording(self, call: Callable[..., int], *arguments: Any) -> int:
-        try:
-            return call(*arguments)
-        except OSError as error:
-            self.error = self.error or error
-            return 0
 
 
 class _PagedAttentionReader(ov.Op):  # type: ignore[misc]
@@ -84,6 +63,6 @@ class _PagedAttentionReader(ov.Op):  # type: ignore[misc]
 @cache
 def _importer() -> ov.Core:
     """A core takes the first reader that it is given for an op, so this one must come before the plugin's."""
-    core = ov.Core()
-    core.add_extension(_PagedAttentionReader)
-    return core
+    importer = ov.Core()
+    importer.add_extension(_PagedAttentionReader)
+    return importer

@@ -75,6 +75,9 @@ class CompileCache:
 
     @staticmethod
     def remove(entry: Path) -> None:
+        with suppress(OSError):
+            for path in entry.iterdir():  # OpenVINO makes its files read-only, and Windows would keep them
+                path.chmod(0o700)
         shutil.rmtree(entry, ignore_errors=True)
 
     def _seal(self, entry: Path) -> None:

@@ -99,7 +99,7 @@ class Compiler:
             return Compiled(*import_blob(folder / _BLOB, self._properties))
 
         def write(folder: Path) -> Compiled:
-            write_blob(self._from_model(name, adapt).model, folder / _BLOB)
+            write_blob(self._ready(self._program.model(name), adapt), self._properties, folder / _BLOB)
             with suppress(RuntimeError):  # the plugin saves some ops that it cannot read
                 return read(folder)
             (folder / _BLOB).unlink()
@@ -118,12 +118,15 @@ class Compiler:
     def _from_model(self, name: str, adapt: Adapter | None, ir: IrFiles | None = None) -> Compiled:
         weights = ir.weights if ir else None
         with releasing_pages(weights):
-            model = (ir or self._program).model(name)
-            check_accepted(model, self.kind)
-            if adapt:
-                adapt(model)
-            self.while_compiling()
+            model = self._ready((ir or self._program).model(name), adapt)
             return Compiled(self._compile(model, name), weights)
+
+    def _ready(self, model: ov.Model, adapt: Adapter | None) -> ov.Model:
+        check_accepted(model, self.kind)
+        if adapt:
+            adapt(model)
+        self.while_compiling()
+        return model
 
     def _compile(self, model: ov.Model, name: str) -> ov.CompiledModel:
         def compile_in(folder: Path | None) -> ov.CompiledModel:
