@@ -13,9 +13,9 @@ from .devices.blobs import suits_blob
 from .devices.cache import CompileCache
 from .devices.target import Target
 from .dumps.reading import GraphDump
-from .lowering.integer_products import allow_mixed_types
 from .lowering.interface import Interface, Mode
 from .lowering.ir import IrFiles, write_ir
+from .lowering.plugin_ops import allow_plugin_ops
 from .lowering.program import Program
 from .options import Options
 from .storage import digest
@@ -42,7 +42,7 @@ class CachedProgram(Program):
         self.metadata, self.cache_hit, self._key, self._convert = metadata, cache_hit, key, convert
         if not self.is_cached_compiled:
             self.ir = IrFiles(folder, self.interface.graphs)
-        allow_mixed_types()
+        allow_plugin_ops()
 
     @property
     def fingerprint(self) -> str:

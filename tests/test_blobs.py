@@ -8,7 +8,9 @@ import pytest
 import ov_frontend
 import tiny
 from harness import stepwise
+from ov_frontend.devices import target, weight_plan
 from ov_frontend.storage import digest
+from ov_frontend.weights.rotation import Kernel
 from ov_translators.toolkit import ov
 
 TOKENS = tiny.tokens(12)
@@ -40,6 +42,17 @@ def test_logits_equal_those_of_a_model_that_was_never_saved(write, monkeypatch, 
     path = write(tiny.Model(architecture).quantise("Q4_0"))
     expected = uncached(monkeypatch, path, mode=mode)
     assert [start(path, mode=mode) for _ in range(2)] == [(False, expected), (True, expected)]
+    assert len(blobs(cache_home)) == 1
+
+
+@pytest.mark.parametrize("kernel", Kernel)
+def test_integer_products_are_saved_whole(write, monkeypatch, cache_home, kernel):
+    """Without VNNI the MatMul saturates, but alike in both."""
+    monkeypatch.setattr(weight_plan, "MIN_ROTATED", dict.fromkeys(Kernel, 1))
+    monkeypatch.setattr(target, "integer_kernel", lambda: kernel)
+    path = write(tiny.Model("qwen3", tied=True).quantise("Q4_0"))
+    expected = uncached(monkeypatch, path)
+    assert [start(path) for _ in range(2)] == [(False, expected), (True, expected)]
     assert len(blobs(cache_home)) == 1
 
 

@@ -6,7 +6,8 @@ import pytest
 
 import ov_frontend
 import tiny
-from harness import compile_exactly
+from harness import compile_exactly, op_counts
+from ov_frontend.runtime.paged import make_paged
 
 LAYERS = 2
 NORMS = {"llama": 2, "qwen2": 2, "qwen3": 4, "gemma3": 6, "phi3": 2}  # in each layer
@@ -42,6 +43,14 @@ def test_rope_and_the_cache_are_fused(write, architecture, kv_heads):
     for kinds, _ in (runtime_nodes(compile_exactly(ov_frontend.convert(path))), session_nodes(ov_frontend.load(path))):
         assert kinds["RoPE"] == 2 * LAYERS
         assert kinds["Concatenation"] <= 1  # the shape of an empty cache; an unfused RoPE or cache has its own
+
+
+def test_a_paged_model_has_its_norms_fused_and_reshapes_only_around_attention(write):
+    model = ov_frontend.convert(write(tiny.Model("qwen3")))
+    make_paged(model)
+    assert (op_counts(model)["RMS"], op_counts(model)["Transpose"]) == (NORMS["qwen3"] * LAYERS + 1, 0)
+    kinds, _ = session_nodes(ov_frontend.load(write(tiny.Model("llama"))))
+    assert kinds["Reshape"] <= 4 * LAYERS + 3  # q, k, v and the result; the rest are for RoPE's tables
 
 
 @pytest.mark.parametrize("exact", [False, True])

@@ -1,5 +1,7 @@
 """Rotated 8-bit matrices, which a session on a CPU gets."""
 
+from dataclasses import replace
+
 import gguf
 import numpy as np
 import pytest
@@ -9,12 +11,15 @@ import ov_frontend
 import tiny
 from harness import command, compile_exactly, op_counts, stepwise
 from llama_reference import Llama
+from ov_frontend.conversion import Conversion
 from ov_frontend.devices import target, weight_plan
 from ov_frontend.devices.processor import integer_kernel
+from ov_frontend.lowering.constants import Weights
 from ov_frontend.lowering.integer_products import RotatedMatrix
-from ov_frontend.options import MODES
+from ov_frontend.options import MODES, Options
 from ov_frontend.weights import layouts
 from ov_frontend.weights.blocks import BLOCK_TYPES
+from ov_frontend.weights.gguf_file import GgufFile
 from ov_frontend.weights.packing import pack
 from ov_frontend.weights.rotation import HADAMARD, Kernel, rotated
 from ov_translators.toolkit import opset, ov
@@ -99,6 +104,23 @@ def test_which_matrices_are_rotated(write, kernel):
     assert n_integer_products(ov_frontend.load(fine)) == (in_two_layers if kernel is Kernel.MATMUL else 2)
     assert n_integer_products(ov_frontend.load(coarse, exact=True)) == 0
     assert op_counts(ov_frontend.convert(coarse))["ReduceMax"] == 0
+
+
+def test_without_vnni_q8_0_gets_a_scale_for_each_row_only_where_that_is_close(write):
+    model = tiny.Model("llama", layers=1)
+    model.tensors["blk.0.ffn_down.weight"][:, 0] = 6 * model.tensors["blk.0.ffn_down.weight"].std()
+    conversion = Conversion(GgufFile.open(write(model.quantise("Q8_0"))), Options(), is_portable=False)
+    plan = weight_plan.plan_weights(conversion.decoded, replace(conversion.target, kernel=Kernel.CONVOLUTION))
+    errors = {leaf.name.split(".")[-2]: error for leaf, error in Weights(plan).errors.items()}
+    assert 0 < errors["attn_output"] < 0.01
+    assert errors["ffn_down"] == errors["output"] == errors["token_embd"] == 0
+
+
+def test_a_table_that_is_also_the_head_is_saved_once(write, cache_home):
+    model = tiny.Model("llama", layers=1, tied=True, vocabulary={"tokenizer.ggml.model": "no_vocab"})
+    model.set({"vocab_size": 20_000}).add("token_embd.weight", 20_000, 128)
+    ov_frontend.load(write(model.quantise("Q4_0")))
+    assert next(cache_home.glob("**/compiled.bin")).stat().st_size < 1.5 * 20_000 * 128
 
 
 def test_an_input_is_rounded_once(write):

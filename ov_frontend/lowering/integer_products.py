@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,8 +10,10 @@ from numpy.typing import NDArray
 
 from ov_frontend.weights.blocks import Floats
 from ov_frontend.weights.rotation import BLOCK, HADAMARD, Kernel
-from ov_translators.toolkit import Value, core, opset, ov
+from ov_translators.toolkit import Value, opset, ov
 from ov_translators.values import as_value, converted, fixed, floats, integers, length, permuted, rank, reshaped, sizes
+
+from .plugin_ops import plugin_op
 
 _ATTRIBUTES = {
     "Add": "",
@@ -95,35 +97,5 @@ def _mixed(op: str, a: Value, b: Value, result_type: str) -> Value:
 
     The plugin would make these from FakeQuantize, but that takes it 30 ms for each product, at every start.
     """
-    operands = as_value(a), as_value(b)
-    template = _template(op, *(x.get_element_type().get_type_name() for x in operands), result_type).clone()
-    node = template.get_result().input_value(0).get_node()
-    for port, operand in zip(node.inputs(), operands, strict=True):
-        port.replace_source_output(operand)
-    node.validate_and_infer_types()
-    return as_value(node)
-
-
-def allow_mixed_types() -> None:
-    """The CPU plugin defines such ops once it is loaded."""
-    core().get_property("CPU", "FULL_DEVICE_NAME")
-
-
-@cache
-def _template(op: str, a_type: str, b_type: str, result_type: str) -> ov.Model:
-    """Only the IR reader can make such an op."""
-    allow_mixed_types()
-    operands = "".join(
-        f'<layer id="{i}" name="{i}" type="Parameter" version="opset1"><data shape="..." element_type="{type}"/>'
-        f'<output><port id="0" precision="UNSPECIFIED"/></output></layer>'
-        for i, type in enumerate((a_type, b_type))
-    )
     types = f'type_relax="true" input_data_types="f32,f32" output_data_types="{result_type}"'
-    xml = f"""<net name="mixed" version="11"><layers>{operands}
-        <layer id="2" name="{op}" type="{op}" version="type_relaxed_opset1"><data {types} {_ATTRIBUTES[op]}/>
-            <input><port id="0"/><port id="1"/></input><output><port id="2" precision="UNSPECIFIED"/></output></layer>
-        <layer id="3" name="3" type="Result" version="opset1"><input><port id="0"/></input></layer>
-        </layers><edges><edge from-layer="0" from-port="0" to-layer="2" to-port="0"/>
-        <edge from-layer="1" from-port="0" to-layer="2" to-port="1"/>
-        <edge from-layer="2" from-port="2" to-layer="3" to-port="0"/></edges></net>"""
-    return core().read_model(xml.encode())
+    return plugin_op(op, "type_relaxed_opset1", f"{types} {_ATTRIBUTES[op]}", a, b)
