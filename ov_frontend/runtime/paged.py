@@ -5,9 +5,9 @@ prompts and later turns of a chat up to 2.6 times slower.
 """
 
 import math
+import mmap
 from collections.abc import Mapping
 from dataclasses import replace
-from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -42,7 +42,7 @@ class PagedRunner(VariableRunner):
         super().__init__(compiled, interface, chunk, awkward)
         self._blocks = np.arange((n_ctx + self._awkward.stop) // _BLOCK + 1, dtype=np.int32)
         ports = [port for port in compiled.model.inputs if port.any_name.startswith(CACHE_PREFIXES)]
-        self._pages = _empty_caches(ports, len(self._blocks))  # the request only borrows them
+        self._pages = [_empty_cache(port, len(self._blocks)) for port in ports]  # the request only borrows them
         for port, pages in zip(ports, self._pages, strict=True):
             self._request.set_tensor(port, ov.Tensor(pages, shared_memory=True))
             self._input_names.remove(port.any_name)
@@ -69,12 +69,10 @@ class PagedRunner(VariableRunner):
         }
 
 
-def _empty_caches(ports: list[ov.Output], n_blocks: int) -> list[NDArray[Any]]:
-    """Untouched zeros take no memory, so the cost follows the tokens and not the context.
+def _empty_cache(port: ov.Output, n_blocks: int) -> NDArray[Any]:
+    """Untouched pages take no memory, so the cost follows the tokens and not the context.
 
-    They are one allocation, because smaller ones may come from the heap, which is cleared at once.
+    NumPy's zeros may be huge pages, or come from the heap and be cleared at once.
     """
-    shapes = [(n_blocks, *port.partial_shape[1:].to_shape()) for port in ports]
-    ends = list(accumulate(map(math.prod, shapes)))
-    parts = np.split(np.zeros(ends[-1], ports[0].element_type.to_dtype()), ends[:-1])
-    return [part.reshape(shape) for part, shape in zip(parts, shapes, strict=True)]
+    shape, dtype = (n_blocks, *port.partial_shape[1:].to_shape()), port.element_type.to_dtype()
+    return np.ndarray(shape, dtype, mmap.mmap(-1, math.prod(shape) * dtype.itemsize, access=mmap.ACCESS_COPY))
