@@ -63,6 +63,7 @@ def print_table(rounds: dict[str, list[dict[str, float]]]) -> None:
 @click.option("-t", "threads", default=psutil.cpu_count(logical=False), show_default=True, help="Threads.")
 @click.option("--rounds", "n_rounds", default=3, show_default=True)
 @click.option("--no-genai", is_flag=True, help="For a model that it cannot load.")
+@click.option("-g", "properties", multiple=True, metavar="PROPERTY=VALUE", help="For GenAI: GGUF_READER=FRONTEND.")
 @click.option("-o", "options", multiple=True, metavar="OPTION=VALUE", help="For `load`, such as mode=static.")
 def main(
     model: str,
@@ -71,6 +72,7 @@ def main(
     threads: int,
     n_rounds: int,
     no_genai: bool,
+    properties: list[str],
     options: list[str],
 ) -> None:
     def arguments(engine: str, n_tokens: int = n_prompt) -> list[str]:
@@ -80,7 +82,7 @@ def main(
             str(n_tokens),
             str(n_decode),
             str(threads),
-            *(options if engine == "ours" else ()),
+            *{"ours": options, "genai": properties}.get(engine, ()),
         ]
 
     compileall.compile_dir(Path(__file__).parents[1] / "ov_frontend", quiet=1)  # as installing it would

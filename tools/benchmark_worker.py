@@ -32,13 +32,13 @@ def ours(path: str, threads: int, n_ctx: int, **options: str) -> Generate:
     return generate
 
 
-def genai(path: str, threads: int, n_ctx: int) -> Generate:
+def genai(path: str, threads: int, n_ctx: int, **properties: str) -> Generate:
     sys.modules["openvino.tools.ovc"] = None  # it sends a usage event
     import numpy as np
     import openvino  # noqa: TID251
     import openvino_genai
 
-    pipeline = openvino_genai.LLMPipeline(path, "CPU", INFERENCE_NUM_THREADS=threads)
+    pipeline = openvino_genai.LLMPipeline(path, "CPU", INFERENCE_NUM_THREADS=threads, **properties)
     pipeline.generate(OPENING, max_new_tokens=1, apply_chat_template=False)
 
     def generate(tokens: list[int], count: int) -> Iterator[float]:
