@@ -61,7 +61,7 @@ def compare_guessing(session: ov_frontend.Session, task: str) -> None:
         list(reply)
         return (len(reply.tokens) - 1) / reply.decode_seconds
 
-    guessing, plain = np.median([(speed(True), speed(False)) for _ in range(3)], axis=0)
+    guessing, plain = np.median([(speed(True), speed(False)) for _ in range(9)], axis=0)
     print(f"{task:40}{guessing:9.1f} /s{plain:9.1f} /s without guesses{guessing / plain:6.2f}x")
 
 
