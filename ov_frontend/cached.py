@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -59,14 +60,15 @@ class CachedProgram(Program):
 
 def cached_program(source: GgufFile | GraphDump, options: Options) -> Program:
     """Even a first start reads its weights from the cache's file, because those can be paged out."""
-    target, cache = Target.of(options, is_portable=False), CompileCache()
+    with ThreadPoolExecutor(1) as thread:  # the files are hashed while the CPU plugin loads
+        contents = thread.submit(digest, [*source.paths, *options.adapter_paths])
+        target, cache = Target.of(options, is_portable=False), CompileCache()
     mode = target.mode(options.mode)
     options = replace(
         options, device=target.kind, mode=mode, prefill_chunk=options.prefill_chunk if mode is Mode.STATIC else None
     )
-    contents = digest([*source.paths, *options.adapter_paths])
     for_any_context, for_this_context = (
-        digest([], salt=f"{contents} {target} {replace(options, n_ctx=None)} {context}")
+        digest([], salt=f"{contents.result()} {target} {replace(options, n_ctx=None)} {context}")
         for context in ("any", options.n_ctx)
     )
 

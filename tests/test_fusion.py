@@ -45,10 +45,11 @@ def test_rope_and_the_cache_are_fused(write, architecture, kv_heads):
         assert kinds["Concatenation"] <= 1  # the shape of an empty cache; an unfused RoPE or cache has its own
 
 
-def test_a_paged_model_has_its_norms_fused_and_reshapes_only_around_attention(write):
+def test_a_paged_model_is_fused_early_and_has_reshapes_only_around_attention(write):
     model = ov_frontend.convert(write(tiny.Model("qwen3")))
     make_paged(model)
-    assert (op_counts(model)["RMS"], op_counts(model)["Transpose"]) == (NORMS["qwen3"] * LAYERS + 1, 0)
+    counts = op_counts(model)
+    assert (counts["RMS"], counts["RoPE"], counts["Transpose"]) == (NORMS["qwen3"] * LAYERS + 1, 2 * LAYERS, 0)
     kinds, _ = session_nodes(ov_frontend.load(write(tiny.Model("llama"))))
     assert kinds["Reshape"] <= 4 * LAYERS + 3  # q, k, v and the result; the rest are for RoPE's tables
 

@@ -11,9 +11,9 @@ def allow_plugin_ops() -> None:
     core().get_property("CPU", "FULL_DEVICE_NAME")
 
 
-def plugin_op(op: str, version: str, attributes: str, a: Value, b: Value) -> Value:
+def plugin_op(op: str, version: str, attributes: str, *values: Value) -> Value:
     """`attributes` are spelt as in IR."""
-    operands = as_value(a), as_value(b)
+    operands = [as_value(value) for value in values]
     template = _template(op, version, attributes, *(x.get_element_type().get_type_name() for x in operands)).clone()
     node = template.get_result().input_value(0).get_node()
     for port, operand in zip(node.inputs(), operands, strict=True):
@@ -23,18 +23,19 @@ def plugin_op(op: str, version: str, attributes: str, a: Value, b: Value) -> Val
 
 
 @cache
-def _template(op: str, version: str, attributes: str, a_type: str, b_type: str) -> ov.Model:
+def _template(op: str, version: str, attributes: str, *types: str) -> ov.Model:
     allow_plugin_ops()
+    n = len(types)  # also the id of the op's layer, and of its output's port
     operands = "".join(
         f'<layer id="{i}" name="{i}" type="Parameter" version="opset1"><data shape="..." element_type="{type}"/>'
         f'<output><port id="0" precision="UNSPECIFIED"/></output></layer>'
-        for i, type in enumerate((a_type, b_type))
+        for i, type in enumerate(types)
     )
+    ports = "".join(f'<port id="{i}"/>' for i in range(n))
+    edges = "".join(f'<edge from-layer="{i}" from-port="0" to-layer="{n}" to-port="{i}"/>' for i in range(n))
     xml = f"""<net name="template" version="11"><layers>{operands}
-        <layer id="2" name="{op}" type="{op}" version="{version}"><data {attributes}/>
-            <input><port id="0"/><port id="1"/></input><output><port id="2" precision="UNSPECIFIED"/></output></layer>
-        <layer id="3" name="3" type="Result" version="opset1"><input><port id="0"/></input></layer>
-        </layers><edges><edge from-layer="0" from-port="0" to-layer="2" to-port="0"/>
-        <edge from-layer="1" from-port="0" to-layer="2" to-port="1"/>
-        <edge from-layer="2" from-port="2" to-layer="3" to-port="0"/></edges></net>"""
+        <layer id="{n}" name="{op}" type="{op}" version="{version}"><data {attributes}/>
+            <input>{ports}</input><output><port id="{n}" precision="UNSPECIFIED"/></output></layer>
+        <layer id="{n + 1}" name="result" type="Result" version="opset1"><input><port id="0"/></input></layer>
+        </layers><edges>{edges}<edge from-layer="{n}" from-port="{n}" to-layer="{n + 1}" to-port="0"/></edges></net>"""
     return core().read_model(xml.encode())

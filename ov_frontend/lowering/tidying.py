@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 
+from ov_translators.rope import ROTATES_HALVES
 from ov_translators.toolkit import Value, ov
 from ov_translators.values import integers, length, rank
 
@@ -10,6 +11,7 @@ from .plugin_ops import plugin_op
 _SMALL_BYTES = 1 << 14
 _MAX_SHARED = 16
 _AFTER_THE_MEAN = "Add", "Sqrt", "Power", "Multiply", "Multiply"  # an RMS_NORM, and the product with its weight
+_AFTER_THE_SECOND_HALF = "Multiply", "Concat", "Multiply", "Add"  # of a head that ROPE turns
 
 
 def merge_reshapes(model: ov.Model) -> None:
@@ -28,19 +30,35 @@ def merge_reshapes(model: ov.Model) -> None:
             result.replace(node.input_value(0))
 
 
-def fuse_norms(model: ov.Model) -> None:
-    """The plugin would do this too, but only after all its other passes have gone over the seven nodes of each."""
+def fuse_early(model: ov.Model) -> None:
+    """Norms and rotations. The plugin fuses them too, but only after its other passes have gone over their nodes."""
     for node in model.get_ops():
-        if node.get_type_name() != "ReduceMean" or not (chain := _only_readers(node, _AFTER_THE_MEAN)):
-            continue
-        padded, _, _, normalised, weighted = chain
-        x, weight = normalised.input_value(0), weighted.input_value(1)
-        if _is_constant_row(weight, length(x, -1)):
-            eps = padded.input_value(1).get_node().data.item()
-            attributes = f'epsilon="{eps}" output_type="f32" elementwise_affine="true" axis="-1"'
-            fused = plugin_op("RMS", "ie_internal_opset", attributes, x, weight)
-            fused.get_node().set_friendly_name(weighted.friendly_name)
-            weighted.output(0).replace(fused)
+        match node.get_type_name():
+            case "ReduceMean" if chain := _only_readers(node, _AFTER_THE_MEAN):
+                _fuse_norm(chain)
+            case "Slice" if chain := _only_readers(node, _AFTER_THE_SECOND_HALF):
+                _fuse_rope(node.input_value(0), chain)
+
+
+def _fuse_norm(chain: list[ov.Node]) -> None:
+    padded, _, _, normalised, weighted = chain
+    x, weight = normalised.input_value(0), weighted.input_value(1)
+    if _is_constant_row(weight, length(x, -1)):
+        eps = padded.input_value(1).get_node().data.item()
+        _replace(weighted, "RMS", f'epsilon="{eps}" output_type="f32" elementwise_affine="true" axis="-1"', x, weight)
+
+
+def _fuse_rope(x: Value, chain: list[ov.Node]) -> None:
+    _, _, by_sin, total = chain
+    if ROTATES_HALVES in total.rt_info:
+        cos, sin = total.input_value(0).get_node().input_value(1), by_sin.input_value(1)
+        _replace(total, "RoPE", f'config.rotary_ndims="{length(x, -1)}"', x, cos, sin)
+
+
+def _replace(node: ov.Node, op: str, attributes: str, *operands: Value) -> None:
+    fused = plugin_op(op, "ie_internal_opset", attributes, *operands)
+    fused.get_node().set_friendly_name(node.friendly_name)
+    node.output(0).replace(fused)
 
 
 def _is_constant_row(x: Value, width: int | None) -> bool:

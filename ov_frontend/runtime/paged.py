@@ -18,7 +18,7 @@ from ov_frontend.devices.compiler import Compiled
 from ov_frontend.lowering.interface import Interface
 from ov_frontend.lowering.paging import CACHE_PREFIXES, page_attention
 from ov_frontend.lowering.serving import Inputs, select_outputs
-from ov_frontend.lowering.tidying import fuse_norms, merge_reshapes
+from ov_frontend.lowering.tidying import fuse_early, merge_reshapes
 from ov_translators.toolkit import ov
 
 from .runner import Logits
@@ -31,7 +31,7 @@ _PAD_FROM = 48  # awkward batches below this size are cheaper to split than to p
 def make_paged(model: ov.Model) -> None:
     page_attention(model)
     select_outputs(model)
-    fuse_norms(model)
+    fuse_early(model)
     merge_reshapes(model)
 
 

@@ -26,6 +26,7 @@ from .values import (
     with_rank,
 )
 
+ROTATES_HALVES = "rotates_halves"  # a mark on the last node of such a rotation
 _MODES_WITH_PLANES = ("MROPE", "IMROPE", "VISION")
 
 
@@ -146,7 +147,10 @@ def _quarter_turn(x: Value, n_dims: int, mode: str) -> Value:
 
 
 def _turn(x: Value, cos: Value, sin: Value, n_dims: int, mode: str) -> Value:
-    return opset.add(opset.multiply(x, cos), opset.multiply(_quarter_turn(x, n_dims, mode), sin))
+    turned = opset.add(opset.multiply(x, cos), opset.multiply(_quarter_turn(x, n_dims, mode), sin))
+    if mode != "NORMAL":
+        turned.rt_info[ROTATES_HALVES] = ""
+    return turned
 
 
 def _turn_joined_heads(x: Value, cos: Value, sin: Value, n_dims: int, context: Context) -> Value:
