@@ -66,6 +66,7 @@ def test_the_key_is_the_content_and_the_options(model, mode):
 def test_a_damaged_entry_is_made_again(model, mode, cache_home, damage):
     _, first = start(model, mode)
     names = sorted(path.name for path in files(cache_home))
+    assert {".bin", ".json"} <= {path.suffix for path in files(cache_home)}
     for name in set(names):
         path = files(cache_home, name)[0]
         damaged = damage(path.read_bytes())

@@ -106,14 +106,15 @@ class Compiler:
             write_ir({name: self._program.model(name)}, folder)
             return read(folder)
 
-        if entry := self._cache.find(self._key(name)):
+        key = self._key(name)
+        if entry := self._cache.find(key):
             with suppress(OSError, RuntimeError):  # it may be from a processor with other instructions
                 compiled = read(entry)
                 self.cache_hits.append(True)
                 return compiled
             self._cache.remove(entry)
         self.cache_hits.append(False)
-        return self._cache.add(self._key(name), write) or self._from_model(name, adapt)
+        return self._cache.add(key, write) or self._from_model(name, adapt)
 
     def _from_model(self, name: str, adapt: Adapter | None, ir: IrFiles | None = None) -> Compiled:
         weights = ir.weights if ir else None

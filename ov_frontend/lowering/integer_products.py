@@ -95,7 +95,7 @@ def _shaped_like(rows: Value, x: Value) -> Value:
 def _mixed(op: str, a: Value, b: Value, result_type: str) -> Value:
     """An op whose operands and result differ in type.
 
-    The plugin would make these from FakeQuantize, but that takes it 30 ms for each product, at every start.
+    The plugin would make these from FakeQuantize, but that takes it 30 ms for each product.
     """
     types = f'type_relax="true" input_data_types="f32,f32" output_data_types="{result_type}"'
     return plugin_op(op, "type_relaxed_opset1", f"{types} {_ATTRIBUTES[op]}", a, b)
