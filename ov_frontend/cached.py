@@ -18,6 +18,7 @@ from .lowering.interface import Interface, Mode
 from .lowering.ir import IrFiles, write_ir
 from .lowering.plugin_ops import allow_plugin_ops
 from .lowering.program import Program
+from .lowering.stores import Store, in_memory
 from .options import Options
 from .storage import digest
 from .weights.gguf_file import GgufFile
@@ -50,12 +51,10 @@ class CachedProgram(Program):
         return self._key
 
     def model(self, name: str) -> ov.Model:
-        if self.ir:
-            return self.ir.model(name)
-        conversion = self._convert()
-        model = conversion.model(name)
-        conversion.release()
-        return model
+        return self.lone_model(name, in_memory)
+
+    def lone_model(self, name: str, store: Store) -> ov.Model:
+        return self.ir.model(name) if self.ir else self._convert().lone_model(name, store)
 
 
 def cached_program(source: GgufFile | GraphDump, options: Options) -> Program:

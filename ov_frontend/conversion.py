@@ -25,6 +25,7 @@ from .lowering.modes import Lowered, lower
 from .lowering.padding import skip_padding, tolerates_padding
 from .lowering.program import Program
 from .lowering.stacking import stack_projections
+from .lowering.stores import Store, in_memory
 from .lowering.tidying import share_constants
 from .options import DEFAULT_CHUNK, DEFAULT_CONTEXT, DEFAULT_STATIC_CONTEXT, Options
 from .origin import Origin, obtain
@@ -136,16 +137,26 @@ class Conversion(Program):
             model.set_rt_info(value, ["runtime_options", key])
         return model
 
+    def lone_model(self, name: str, store: Store) -> ov.Model:
+        self.prepared = self._prepare(store)
+        try:
+            return self.model(name)
+        finally:
+            self.release()
+
     def release(self) -> None:
         """Free what is only needed to make models."""
         vars(self).pop("prepared", None)
 
     @cached_property
     def prepared(self) -> Prepared:
+        return self._prepare(in_memory)
+
+    def _prepare(self, store: Store) -> Prepared:
         decoded, target = self.decoded, self.target
         stacks_weights = target.kind == "CPU" and not self._has_taps  # the GPU plugin stacks by itself
         stacks = plan_stacks(decoded.graph, self._plan) if stacks_weights else []
-        weights = Weights(self._plan, target.needs_f16_weights, stacks)
+        weights = Weights(self._plan, target.needs_f16_weights, stacks, store)
         if target.compact and (errors := list(weights.errors.values())):
             typical, worst = 100 * np.sqrt(np.mean(np.square(errors))), 100 * max(errors)
             _log.info("4-bit weights are %.1f%% (RMS) from the file's, at worst %.1f%%", typical, worst)

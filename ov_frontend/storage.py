@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 import platformdirs
 import xxhash
+from numpy.typing import NDArray
 
 STAGING_PREFIX = ".incomplete-"
 _READ_SIZE = 1 << 18  # it stays in the processor's cache
@@ -62,6 +63,10 @@ def _hash_part(part: tuple[Path, int]) -> bytes:
 def map_file(path: Path) -> mmap.mmap:
     with path.open("rb") as file:
         return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+
+
+def mapped_bytes(path: Path) -> NDArray[np.uint8]:
+    return np.frombuffer(map_file(path), np.uint8)
 
 
 def release_pages(array: object) -> None:

@@ -1,17 +1,20 @@
 """A compiled model that the CPU plugin saved and imported is the model that it compiled."""
 
+import itertools
 import json
 import shutil
 
+import numpy as np
 import pytest
 
 import ov_frontend
 import tiny
 from harness import stepwise
-from ov_frontend.devices import target, weight_plan
+from ov_frontend.devices import blob_file, target, weight_plan
+from ov_frontend.devices.blobs import import_blob, write_blob
 from ov_frontend.storage import digest
 from ov_frontend.weights.rotation import Kernel
-from ov_translators.toolkit import ov
+from ov_translators.toolkit import opset, ov
 
 TOKENS = tiny.tokens(12)
 
@@ -54,6 +57,40 @@ def test_integer_products_are_saved_whole(write, monkeypatch, cache_home, kernel
     expected = uncached(monkeypatch, path)
     assert [start(path) for _ in range(2)] == [(False, expected), (True, expected)]
     assert len(blobs(cache_home)) == 1
+
+
+@pytest.mark.parametrize("exact", [False, True])
+@pytest.mark.parametrize("type", ["F16", "BF16", "Q8_0", "Q4_0", "Q5_1"])
+def test_a_blob_holds_each_weight_once(write, monkeypatch, cache_home, type, exact):
+    path = write(tiny.Model("llama", layers=1, width=512, ff=1024).quantise(type))
+    expected = uncached(monkeypatch, path, exact=exact)
+    assert [start(path, exact=exact) for _ in range(2)] == [(False, expected), (True, expected)]
+    assert blobs(cache_home)[0].stat().st_size < 1.8 * path.stat().st_size
+
+
+def test_a_weight_that_the_plugin_converts_is_saved_converted(tmp_path):
+    weights = np.arange(12, dtype=np.float16).reshape(3, 4)
+
+    def make_model(store):
+        kept, x = store([weights.reshape(-1).view(np.uint8)], "f16", [3, 4]), opset.parameter([3, 4], ov.Type.f32)
+        return ov.Model([opset.maximum(x, opset.convert(kept(), ov.Type.f32))], [x])
+
+    write_blob(make_model, {}, tmp_path / "blob")
+    compiled, _mapped = import_blob(tmp_path / "blob", {})
+    assert (compiled(np.full((3, 4), 5, np.float32))[0] == np.maximum(weights, 5)).all()
+
+
+@pytest.mark.parametrize("n_writes", [0, 10, 25])
+def test_a_write_that_fails_once_leaves_no_blob(model, monkeypatch, cache_home, caplog, n_writes):
+    class Faltering(blob_file._Forwarding):
+        def __init__(self, file):
+            super().__init__(file)
+            calls = itertools.count()
+            self.write = lambda data: 0 if next(calls) == n_writes else file.write(data)
+
+    monkeypatch.setattr(blob_file, "_Forwarding", Faltering)
+    assert start(model) == (False, uncached(monkeypatch, model))
+    assert "not cached" in caplog.text and not blobs(cache_home)
 
 
 @pytest.mark.parametrize("is_foreseen", [True, False])

@@ -41,7 +41,7 @@ def actual_and_expected(kernel, weights, x):
     data = ggml_reference.quantise(weights.astype(np.float32), type)
     packed = pack(BLOCK_TYPES["Q8_0"], data, weights.shape[1], layouts.rotated(kernel)(BLOCK_TYPES["Q8_0"])[:1])
     port = opset.parameter([-1, -1, weights.shape[1]], ov.Type.f32)
-    product = RotatedMatrix(kernel, packed.codes.view(np.int8), packed.scales, packed.row_sums).product(port)
+    product = RotatedMatrix.of(kernel, [(packed.codes, packed.scales, packed.row_sums)]).product(port)
     actual = compile_exactly(ov.Model([product], [port]))(x.astype(np.float32))[0]
     return actual, x @ gguf.dequantize(data, type).T
 

@@ -1,16 +1,21 @@
 """The CPU plugin's saved form of a compiled model. Importing it skips the plugin's graph transformations."""
 
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
 from ov_frontend.cgraph import Graph, Op
-from ov_frontend.storage import map_file, releasing_pages
+from ov_frontend.lowering.stores import Store, borrowed
+from ov_frontend.storage import mapped_bytes, releasing_pages
+from ov_frontend.weights.blocks import Bytes
 from ov_translators.toolkit import Value, core, ov
 from ov_translators.values import fixed
+
+from .blob_file import BlobFile
+
+_WEIGHTLESS = {"CACHE_MODE": "OPTIMIZE_SIZE"}
+_UNSCRAMBLED = {"CACHE_ENCRYPTION_CALLBACKS": [lambda xml: xml] * 2}  # by default the plugin scrambles the graph
 
 
 def suits_blob(graph: Graph) -> bool:
@@ -18,23 +23,19 @@ def suits_blob(graph: Graph) -> bool:
     return all(node.op != Op.MUL_MAT_ID for node in graph.nodes)
 
 
-def write_blob(model: ov.Model, properties: dict[str, Any], path: Path) -> None:
-    """Through OpenVINO's own cache, since `export_model` would copy each weight into a Python object."""
-    try:
-        core().compile_model(model, "CPU", properties | {"CACHE_DIR": str(path.parent), "CACHE_BLOB_ID": "0"})
-    except RuntimeError as error:
-        if "iostream" not in str(error):
-            raise
-        raise OSError(f"cannot write to {path.parent}, whose disk may be full") from None
-    path.with_name("0.blob").rename(path)
+def write_blob(make_model: Callable[[Store], ov.Model], properties: dict[str, Any], path: Path) -> None:
+    with path.open("w+b") as file:
+        blob = BlobFile(file)
+        model = make_model(blob.keep)
+        with releasing_pages(blob.mapped):
+            blob.complete(core().compile_model(model, "CPU", properties | _WEIGHTLESS | _UNSCRAMBLED))
 
 
-def import_blob(path: Path, properties: dict[str, Any]) -> tuple[ov.CompiledModel, NDArray[np.uint8]]:
+def import_blob(path: Path, properties: dict[str, Any]) -> tuple[ov.CompiledModel, Bytes]:
     """With the mapped file, from which the model borrows its weights."""
-    file = map_file(path)
-    blob = np.frombuffer(file, np.uint8, offset=len(file.readline()))  # past the header of OpenVINO's cache
+    blob = mapped_bytes(path)
     with releasing_pages(blob):
-        return _importer().import_model(ov.Tensor(blob, ov.Shape([blob.size]), ov.Type.u8), "CPU", properties), blob
+        return _importer().import_model(borrowed(blob), "CPU", properties | _UNSCRAMBLED), blob
 
 
 class _PagedAttentionReader(ov.Op):  # type: ignore[misc]

@@ -13,6 +13,7 @@ from ov_frontend.errors import FrontendError, last_line
 from ov_frontend.lowering.ir import IrFiles, write_ir
 from ov_frontend.lowering.program import Program
 from ov_frontend.lowering.serving import Inputs
+from ov_frontend.lowering.stores import Store
 from ov_frontend.storage import releasing_pages
 from ov_translators.toolkit import core, ov
 
@@ -98,8 +99,11 @@ class Compiler:
             self.while_compiling()
             return Compiled(*import_blob(folder / _BLOB, self._properties))
 
+        def make_model(store: Store) -> ov.Model:
+            return self._ready(self._program.lone_model(name, store), adapt)
+
         def write(folder: Path) -> Compiled:
-            write_blob(self._ready(self._program.model(name), adapt), self._properties, folder / _BLOB)
+            write_blob(make_model, self._properties, folder / _BLOB)
             with suppress(RuntimeError):  # the plugin saves some ops that it cannot read
                 return read(folder)
             (folder / _BLOB).unlink()

@@ -32,7 +32,7 @@ def _trial(kernel: Kernel, pairs: list[tuple[int, int]]) -> tuple[NDArray[np.boo
     codes = np.tile(np.array(pairs, np.int8), (1, BLOCK // 2))
     sums = codes.sum(axis=1, dtype=np.float32)
     x = opset.parameter([1, 1, BLOCK], ov.Type.f32)
-    product = RotatedMatrix(kernel, codes, np.ones_like(sums), sums).product(x)
+    product = RotatedMatrix.of(kernel, [(codes, np.ones_like(sums), sums)]).product(x)
     compiled = core().compile_model(ov.Model([product], [x]), "CPU", compile_properties("CPU", exact=False))
     actual = compiled(rotated(np.ones((1, BLOCK), np.float32))[None])[0].reshape(-1)
     primitives = [node.rt_info["primitiveType"].astype(str) for node in compiled.get_runtime_model().get_ops()]

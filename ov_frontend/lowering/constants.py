@@ -14,11 +14,11 @@ from ov_frontend.cgraph import Tensor, ops
 from ov_frontend.errors import FrontendError
 from ov_frontend.progress import byte_progress
 from ov_frontend.storage import release_pages, worker_pool
-from ov_frontend.weights.blocks import BLOCK_TYPES, PLAIN_TYPES, has_nan, to_floats, to_halves
+from ov_frontend.weights.blocks import BLOCK_TYPES, PLAIN_TYPES, Bytes, has_nan, to_floats, to_halves
 from ov_frontend.weights.layouts import Policy, exact
 from ov_frontend.weights.packing import pack
 from ov_frontend.weights.rotation import Kernel
-from ov_translators.toolkit import Value, opset, ov
+from ov_translators.toolkit import Value, opset
 from ov_translators.values import as_value, converted, floats, integers
 
 from .integer_products import RotatedMatrix
@@ -26,6 +26,7 @@ from .ir import KEEP_COMPRESSED
 from .ports import element_type
 from .shapes import natural_shape
 from .stacking import Stack
+from .stores import Kept, Store, in_memory
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ class Placeholders:
         self.rotated: dict[Tensor, RotatedMatrix] = {}
 
     def value(self, leaf: Tensor) -> Value:
-        if leaf.ne[1:] == (1, 1, 1):
+        if _is_vector(leaf):
             return Weights({leaf: exact}).value(leaf)
         return as_value(opset.broadcast(converted(floats(0), element_type(leaf)), integers(_shape(leaf))))
 
@@ -64,13 +65,18 @@ class Weights:
     """A graph's weights, packed once. Every model made from them shares their memory."""
 
     def __init__(
-        self, plan: Mapping[Tensor, Policy], floats_as_f16: bool = False, stacks: Sequence[Stack] = ()
+        self,
+        plan: Mapping[Tensor, Policy],
+        floats_as_f16: bool = False,
+        stacks: Sequence[Stack] = (),
+        store: Store = in_memory,
     ) -> None:
+        """`store` gets the matrices that have at most one scale for each row."""
         self.errors: dict[Tensor, float] = {}  # of each quantised matrix, as `Packed.error`
         self.stacked: dict[Stack, Tensor] = {}  # those of `stacks` whose weights got one layout
         self.rotated: dict[Tensor, RotatedMatrix] = {}
-        self._floats_as_f16 = floats_as_f16
-        self._stored: dict[Tensor, list[ov.Tensor]] = {}
+        self._floats_as_f16, self._store = floats_as_f16, store
+        self._kept: dict[Tensor, list[Kept]] = {}
         if any(leaf.type in BLOCK_TYPES for leaf in plan):  # a kernel that rounds its input would hide a NaN
             for leaf in plan:
                 if leaf.type in PLAIN_TYPES and not leaf.is_integer and has_nan(leaf.type, _data(leaf)):
@@ -79,7 +85,7 @@ class Weights:
         self._pack_all(dict.fromkeys(stack_of.get(leaf, (leaf,)) for leaf in plan), plan)
 
     def value(self, leaf: Tensor) -> Value:
-        stored, *scaling = (ov.op.Constant(tensor, shared_memory=True).output(0) for tensor in self._stored[leaf])
+        stored, *scaling = (constant() for constant in self._kept[leaf])
         stored.get_node().set_friendly_name(leaf.name)
         if not scaling:
             values = converted(stored, element_type(leaf))
@@ -97,7 +103,7 @@ class Weights:
         """Two stacks at a time, so that the workers are not idle between one matrix and the next."""
 
         def prepare(stack: Stack) -> Stack:
-            self._store(stack, [self._encode(leaf, plan[leaf], workers) for leaf in stack])
+            self._keep(stack, [self._encode(leaf, plan[leaf], workers) for leaf in stack])
             return stack
 
         progress = byte_progress("Packing weights", sum(_data(leaf).size for leaf in plan))
@@ -107,7 +113,7 @@ class Weights:
                 progress.update(_data(leaf).size)
 
     def _encode(self, leaf: Tensor, policy: Policy, workers: Executor) -> _Encoded:
-        if leaf.ne[1:] == (1, 1, 1) and not leaf.is_integer:
+        if _is_vector(leaf) and not leaf.is_integer:
             return _Encoded([to_floats(leaf.type, _data(leaf))], ["f32"])
         if leaf.type in ("F32", "BF16") and self._floats_as_f16:
             halves = to_halves(leaf.type, _data(leaf))
@@ -127,11 +133,11 @@ class Weights:
         types = [code_type, *(f"f{8 * array.itemsize}" for array in scaling)]
         return _Encoded([packed.codes, *scaling], types, packed.scales.shape[1], packed.layout.kernel)
 
-    def _store(self, stack: Stack, parts: list[_Encoded]) -> None:
+    def _keep(self, stack: Stack, parts: list[_Encoded]) -> None:
         first = parts[0]
         if any(part.form != first.form for part in parts):
             for leaf, part in zip(stack, parts, strict=True):
-                self._store((leaf,), [part])
+                self._keep((leaf,), [part])
             return
         leaf = stack[0]
         if len(stack) > 1:
@@ -139,16 +145,16 @@ class Weights:
             name = "+".join(weight.name for weight in stack)
             leaf = self.stacked[stack] = ops.weight(name, "F32", ne, np.empty(0))  # its values are only here
         if first.kernel:
-            arrays = zip(*(part.arrays for part in parts), strict=True)
-            codes, scales, row_sums = (np.concatenate(some) if len(some) > 1 else some[0] for some in arrays)
-            self.rotated[leaf] = RotatedMatrix(first.kernel, codes.view(np.int8), scales, row_sums)
+            self.rotated[leaf] = RotatedMatrix.of(first.kernel, (part.arrays for part in parts), self._store)
             return
         shape, n_matrices = _shape(leaf), math.prod(_shape(leaf)[:-2])
         if first.n_groups > 1:
             shape = [*shape[:-1], first.n_groups, shape[-1] // first.n_groups]
-        self._stored[leaf] = [
-            _joined([part.arrays[index] for part in parts], type, [*shape[:-1], 1] if index else shape, n_matrices)
-            for index, type in enumerate(first.types)
+        values, *scaling = (_by_matrix(some, n_matrices) for some in zip(*(p.arrays for p in parts), strict=True))
+        is_reshaped = _is_vector(leaf) or first.n_groups > 1  # by the plugin, which then forgets where it was kept
+        self._kept[leaf] = [
+            (in_memory if is_reshaped else self._store)(values, first.types[0], shape),
+            *(in_memory(some, type, [*shape[:-1], 1]) for some, type in zip(scaling, first.types[1:], strict=True)),
         ]
 
 
@@ -156,7 +162,7 @@ def _damaged(leaf: Tensor, cause: str) -> FrontendError:
     return FrontendError(f"the tensor {leaf.name} is damaged: {cause}; download the model again")
 
 
-def _data(leaf: Tensor) -> NDArray[np.uint8]:
+def _data(leaf: Tensor) -> Bytes:
     assert leaf.data is not None
     return leaf.data
 
@@ -166,9 +172,11 @@ def _shape(leaf: Tensor) -> list[int]:
     return shape[1:] if len(shape) > 2 and shape[0] == 1 else shape  # kernels take matrices without the spare axis
 
 
-def _joined(arrays: list[NDArray[Any]], type: str, shape: list[int], n_matrices: int) -> ov.Tensor:
+def _is_vector(leaf: Tensor) -> bool:
+    return leaf.ne[1:] == (1, 1, 1)
+
+
+def _by_matrix(arrays: Sequence[NDArray[Any]], n_matrices: int) -> list[Bytes]:
     """Each matrix gets the rows of all arrays."""
-    tensor = ov.Tensor(getattr(ov.Type, type), ov.Shape(shape))
-    whole, *parts = (array.reshape(-1).view(np.uint8).reshape(n_matrices, -1) for array in (tensor.data, *arrays))
-    np.concatenate(parts, axis=1, out=whole)
-    return tensor
+    matrices = (array.reshape(-1).view(np.uint8).reshape(n_matrices, -1) for array in arrays)
+    return list(chain.from_iterable(zip(*matrices, strict=True)))

@@ -1,9 +1,9 @@
 """Products with a rotated matrix, in the CPU plugin's 8-bit kernels."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 from ov_frontend.weights.blocks import Floats
 from ov_frontend.weights.rotation import BLOCK, HADAMARD, Kernel
 from ov_translators.toolkit import Value, opset, ov
-from ov_translators.values import as_value, converted, fixed, floats, integers, length, permuted, rank, reshaped, sizes
+from ov_translators.values import converted, fixed, floats, integers, length, permuted, rank, reshaped, sizes
 
 from .plugin_ops import plugin_op
+from .stores import Kept, Store, in_memory
 
 _ATTRIBUTES = {
     "Add": "",
@@ -37,13 +38,21 @@ def rounded(x: Value, width: int, kernel: Kernel) -> tuple[Value, Value]:
 @dataclass(frozen=True)
 class RotatedMatrix:
     kernel: Kernel
-    codes: NDArray[np.int8]
+    codes: Kept
     scales: Floats
     row_sums: Floats  # of the codes
 
+    @classmethod
+    def of(cls, kernel: Kernel, parts: Iterable[Sequence[NDArray[Any]]], store: Store = in_memory) -> Self:
+        """Each part is the codes, scales and row sums of some rows."""
+        codes, scales, row_sums = zip(*parts, strict=True)
+        shape = [sum(map(len, codes)), codes[0].shape[1], *([1, 1] if kernel is Kernel.CONVOLUTION else [])]
+        kept = store([part.reshape(-1).view(np.uint8) for part in codes], "i8", shape)
+        return cls(kernel, kept, np.concatenate(scales), np.concatenate(row_sums))
+
     def product(self, x: Value, rounding: Rounding = rounded) -> Value:
         """As MUL_MAT."""
-        codes, peaks = rounding(x, self.codes.shape[1], self.kernel)
+        codes, peaks = rounding(x, fixed(self._weights, 1), self.kernel)
         peak = self.kernel.input_peak
         sums = (self._multiplied if self.kernel is Kernel.MATMUL else self._convolved)(codes, -peak * self.row_sums)
         return _shaped_like(
@@ -52,32 +61,26 @@ class RotatedMatrix:
 
     def rows(self, indices: Value) -> Value:
         """As GET_ROWS."""
-        n_rows, width = self.codes.shape
-        codes, scales = (
-            opset.gather(x, indices, integers(0)) for x in (self._weights, _constant(self.scales, n_rows, 1))
-        )
+        width = fixed(self._weights, 1)
+        codes, scales = (opset.gather(x, indices, integers(0)) for x in (self._weights, floats(self.scales)))
         rows = opset.multiply(reshaped(converted(codes, ov.Type.f32), *[0] * rank(indices), width), scales)
         return _shaped_like(reshaped(_rotated(rows), 1, -1, width), rows)
 
     @cached_property
     def _weights(self) -> Value:
         """One node for a table that is also the head, or a compiled model would be saved with two copies."""
-        return _constant(self.codes, *self.codes.shape, *((1, 1) if self.kernel is Kernel.CONVOLUTION else ()))
+        return self.codes()
 
     def _multiplied(self, tokens: Value, offsets: Floats) -> Value:
         sums = _mixed(self.kernel, tokens, self._weights, "f32")
         return opset.add(sums, floats(offsets.reshape(1, 1, -1)))
 
     def _convolved(self, tokens: Value, offsets: Floats) -> Value:
-        n_rows, width = self.codes.shape
+        n_rows, width, *_ = self._weights.shape
         image = permuted(reshaped(tokens, 1, -1, 1, width), 0, 3, 1, 2)
         sums = _mixed(self.kernel, image, self._weights, "f32")
         sums = opset.add(sums, floats(offsets.reshape(1, -1, 1, 1)))
         return reshaped(permuted(sums, 2, 1, 0, 3), 1, -1, n_rows)  # of all orders, this one is a plain copy
-
-
-def _constant(array: NDArray[Any], *shape: int) -> Value:
-    return as_value(ov.op.Constant(array.reshape(shape), shared_memory=True))
 
 
 def _rotated(x: Value) -> Value:

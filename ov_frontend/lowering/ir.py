@@ -5,11 +5,11 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from xml.etree import ElementTree
 
-import numpy as np
-
 from ov_frontend.errors import last_line
-from ov_frontend.storage import map_file
+from ov_frontend.storage import mapped_bytes
 from ov_translators.toolkit import core, ov
+
+from .stores import borrowed
 
 SHARED_WEIGHTS = "weights.bin"
 KEEP_COMPRESSED = "decompression_0"  # a mark on a Convert: do not fold it into the constant that it widens
@@ -21,10 +21,10 @@ class IrFiles:
     def __init__(self, folder: Path, names: Iterable[str]) -> None:
         # Read now, so that the folder is no longer needed.
         self._graphs = {name: (folder / f"{name}.xml").read_bytes() for name in names}
-        self.weights = np.frombuffer(map_file(folder / _weights_name(list(self._graphs))), np.uint8)
+        self.weights = mapped_bytes(folder / _weights_name(list(self._graphs)))
 
     def model(self, name: str) -> ov.Model:
-        return core().read_model(self._graphs[name], ov.Tensor(self.weights, ov.Shape([self.weights.size]), ov.Type.u8))
+        return core().read_model(self._graphs[name], borrowed(self.weights))
 
 
 def write_ir(models: Mapping[str, ov.Model], folder: Path) -> None:

@@ -8,6 +8,7 @@ from ov_translators.toolkit import ov
 
 from .interface import Interface
 from .ir import IrFiles
+from .stores import Store
 
 
 class Program(ABC):
@@ -26,3 +27,7 @@ class Program(ABC):
     @abstractmethod
     def model(self, name: str) -> ov.Model:
         """A new copy of one of the interface's graphs."""
+
+    def lone_model(self, name: str, store: Store) -> ov.Model:
+        """As `model`, but any weights that it packs go to `store`, and no other model shares them."""
+        return self.model(name)
