@@ -59,10 +59,10 @@ class CachedProgram(Program):
 
 def cached_program(source: GgufFile | GraphDump, options: Options) -> Program:
     """Even a first start reads its weights from the cache's file, because those can be paged out."""
+    mode, cache = Target.of(options).mode(options.mode), CompileCache()  # which may refuse, so before any wait
     with ThreadPoolExecutor(1) as thread:  # the files are hashed while the CPU plugin loads
         contents = thread.submit(digest, [*source.paths, *options.adapter_paths])
-        target, cache = Target.of(options, is_portable=False), CompileCache()
-    mode = target.mode(options.mode)
+        target = Target.of(options, is_portable=False)
     options = replace(
         options, device=target.kind, mode=mode, prefill_chunk=options.prefill_chunk if mode is Mode.STATIC else None
     )
