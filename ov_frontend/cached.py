@@ -18,7 +18,7 @@ from .lowering.interface import Interface, Mode
 from .lowering.ir import IrFiles, write_ir
 from .lowering.plugin_ops import allow_plugin_ops
 from .lowering.program import Program
-from .lowering.stores import Store, in_memory
+from .lowering.stores import in_memory
 from .options import Options
 from .storage import digest
 from .weights.gguf_file import GgufFile
@@ -40,9 +40,10 @@ class CachedProgram(Program):
         fields = json.loads((folder / _DESCRIPTION).read_bytes())
         self.interface = Interface.from_data(fields["interface"])
         self.main_kernel = Kernel(fields["main_kernel"]) if fields["main_kernel"] else None
-        self.is_cached_compiled = fields["is_cached_compiled"]
         self.metadata, self.cache_hit, self._key, self._convert = metadata, cache_hit, key, convert
-        if not self.is_cached_compiled:
+        if fields["is_cached_compiled"]:
+            self.model_for_blob = lambda name, store: convert().lone_model(name, store)
+        else:
             self.ir = IrFiles(folder, self.interface.graphs)
         allow_plugin_ops()
 
@@ -51,10 +52,7 @@ class CachedProgram(Program):
         return self._key
 
     def model(self, name: str) -> ov.Model:
-        return self.lone_model(name, in_memory)
-
-    def lone_model(self, name: str, store: Store) -> ov.Model:
-        return self.ir.model(name) if self.ir else self._convert().lone_model(name, store)
+        return self.ir.model(name) if self.ir else self._convert().lone_model(name, in_memory)
 
 
 def cached_program(source: GgufFile | GraphDump, options: Options) -> Program:

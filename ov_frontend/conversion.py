@@ -138,6 +138,7 @@ class Conversion(Program):
         return model
 
     def lone_model(self, name: str, store: Store) -> ov.Model:
+        """One whose weights are packed anew, into `store`."""
         self.prepared = self._prepare(store)
         try:
             return self.model(name)

@@ -1,10 +1,11 @@
-"""A CPU blob that is written weights first, so that writing them overlaps packing them.
+"""A CPU blob whose weights are written first, while they are packed.
 
-The plugin saves a compiled model without its weights, and that is put around them:
+The plugin then saves the compiled model without them. Its start is copied to the front, and its graph to the end,
+with each constant's new place:
 
-    start (versions, header, notes) | weights | what the plugin saved, with its other constants | the graph, as IR
+    start (versions, header, notes) | weights | what the plugin saved | graph
 
-The plugin could take the weights from a file of their own, but would then use no reader of ours for its ops.
+The plugin can import weights from a file of their own, but then it takes no reader of ours for PagedAttention.
 """
 
 import io
@@ -48,18 +49,15 @@ class BlobFile(WeightFile):
             offset, size = self._place(layer[0], saved_at + origin)
             return _PLACE.sub(b' offset="%d" size="%d"' % (offset - origin, size), layer[0])
 
-        graph_at = file.seek(saved_at + header + to_graph)
-        graph = file.read()
-        file.seek(graph_at)
-        graph = _CONSTANT.sub(with_new_place, graph)
+        file.seek(saved_at + header + to_graph)
+        graph = _CONSTANT.sub(with_new_place, file.read())
         graph_at = self.append([np.frombuffer(graph, np.uint8)])
-        file.truncate()
         new_header = _HEADER.pack(*notes, to_constants, graph_at - origin, graph_at - header, len(graph))
         file.seek(0)
         file.write(start[:header] + new_header + start[header + _HEADER.size : origin])
 
     def _place(self, layer: bytes, others: int) -> tuple[int, int]:
-        """A constant's offset in this file, and its size."""
+        """A constant's offset in this file, and its size. Those that the plugin saved start at `others`."""
         if not (left_out := _LEFT_OUT.search(layer)):
             ((offset, size),) = _PLACE.findall(layer)
             return others + int(offset), int(size)
@@ -74,7 +72,7 @@ class BlobFile(WeightFile):
 
 
 class _Forwarding(io.BytesIO):
-    """A model is exported to nothing but a BytesIO."""
+    """`export_model` takes only a BytesIO, which would hold all that it saves in memory."""
 
     def __init__(self, file: BinaryIO) -> None:
         vars(self).update(write=file.write, seek=file.seek, tell=file.tell, flush=file.flush)

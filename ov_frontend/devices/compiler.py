@@ -84,13 +84,13 @@ class Compiler:
 
     def compile(self, name: str, adapt: Adapter | None = None) -> Compiled:
         try:
-            if self._program.is_cached_compiled:
-                return self._through_blob(name, adapt)
+            if make := self._program.model_for_blob:
+                return self._through_blob(name, adapt, lambda store: self._ready(make(name, store), adapt))
             return self._from_model(name, adapt, self._program.ir)
         except RuntimeError as error:
             raise FrontendError(f"the {self.device} cannot compile the graph {name}: {last_line(error)}") from None
 
-    def _through_blob(self, name: str, adapt: Adapter | None) -> Compiled:
+    def _through_blob(self, name: str, adapt: Adapter | None, make_model: Callable[[Store], ov.Model]) -> Compiled:
         """Even a first start runs the imported blob, because its weights can be paged out."""
 
         def read(folder: Path) -> Compiled:
@@ -98,9 +98,6 @@ class Compiler:
                 return self._from_model(name, adapt, IrFiles(folder, [name]))
             self.while_compiling()
             return Compiled(*import_blob(folder / _BLOB, self._properties))
-
-        def make_model(store: Store) -> ov.Model:
-            return self._ready(self._program.lone_model(name, store), adapt)
 
         def write(folder: Path) -> Compiled:
             write_blob(make_model, self._properties, folder / _BLOB)

@@ -1,6 +1,7 @@
 """A program: the models of one mode, each made only when it is asked for."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 
 from ov_frontend.weights.metadata import Metadata
 from ov_frontend.weights.rotation import Kernel
@@ -15,7 +16,7 @@ class Program(ABC):
     interface: Interface
     metadata: Metadata  # for the tokenizer
     ir: IrFiles | None = None  # if the models are already on disk as IR
-    is_cached_compiled: bool = False  # for the CPU, in the place of IR
+    model_for_blob: Callable[[str, Store], ov.Model] | None = None  # if the CPU caches that in the place of IR
     cache_hit: bool | None = None  # None if the cache was not asked
     main_kernel: Kernel | None = None  # if nearly all its products are in integers
 
@@ -27,7 +28,3 @@ class Program(ABC):
     @abstractmethod
     def model(self, name: str) -> ov.Model:
         """A new copy of one of the interface's graphs."""
-
-    def lone_model(self, name: str, store: Store) -> ov.Model:
-        """As `model`, but any weights that it packs go to `store`, and no other model shares them."""
-        return self.model(name)
