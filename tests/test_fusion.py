@@ -72,6 +72,29 @@ def test_delta_nets_are_fused_beside_paged_attention(write, architecture):
     assert (kinds["GatedDeltaNet"], kinds["PagedAttention"], kinds["TensorIterator"]) == (2, 2, 0)
 
 
+@pytest.mark.parametrize("architecture", tiny.HYBRIDS)
+def test_an_export_s_delta_nets_are_fused_too(write, architecture):
+    runtime = compile_exactly(ov_frontend.convert(write(tiny.Model(architecture, layers=4)))).get_runtime_model()
+    assert [node.rt_info["layerType"].astype(str) for node in runtime.get_ops()].count("GatedDeltaNet") == 2
+
+
+@pytest.mark.parametrize("source", ["builtin", "llama.cpp"])
+def test_a_session_s_recurrent_states_reach_their_kernels_without_a_copy(write, source):
+    session = ov_frontend.load(write(tiny.Model("qwen35", layers=4)), source=source)
+    runtime = session._sequences._runner._compiled.model.get_runtime_model()
+
+    def kind(node):
+        return node.rt_info["layerType"].astype(str)
+
+    def sources(node):
+        makers = [operand.get_node() for operand in node.input_values()]
+        return [found for maker in makers for found in (sources(maker) if kind(maker) == "Reshape" else [kind(maker)])]
+
+    readers = [node for node in runtime.get_ops() if kind(node) != "Reshape" and "MemoryInput" in sources(node)]
+    assert sorted(map(kind, readers)) == ["Concatenation"] * 2 + ["GatedDeltaNet"] * 2
+    assert {node.input_value(3).shape[3] for node in readers if kind(node) == "GatedDeltaNet"} == {8}
+
+
 @pytest.mark.parametrize("mode", ["stateful", "stateless"])
 @pytest.mark.parametrize(("type", "exact"), [("Q4_0", False), ("Q4_K", False), ("Q4_K", True), ("Q8_0", True)])
 def test_only_chosen_experts_are_computed_from_packed_weights(write, mode, type, exact):

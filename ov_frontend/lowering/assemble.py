@@ -9,7 +9,8 @@ from .constants import WeightSource
 from .emitter import Emitter
 from .ports import LOGITS, Ports
 from .shapes import natural_shape
-from .state import StateOwner, cache_shape, keep_transposed
+from .state import StateOwner, cache_shape
+from .state_layout import keep_transposed
 from .views import Axis, View
 
 
@@ -39,7 +40,7 @@ class Assembler:
         for index, leaf in enumerate(decoded.states):
             replacement = emitter.read_naturally(leaf)
             self._state.replace(index, replacement)
-            keep_transposed(recalled[index], replacement)
+            keep_transposed(recalled[index], replacement, only_squares=self._ports.shapes.is_static)
         return values
 
     def _append(self, write: Tensor, cache: KvCache) -> list[Value]:

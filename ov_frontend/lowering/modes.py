@@ -13,6 +13,7 @@ from .assemble import Assembler
 from .constants import WeightSource
 from .emitter import Emitter
 from .interface import Mode
+from .plugin_ops import delta_net_op
 from .ports import Ports
 from .serving import ServingPorts
 from .shapes import Shapes
@@ -53,6 +54,7 @@ def lower(
     context = context_for(device, has_own_cache=mode is Mode.STATEFUL and decoded.has_plain_attention)
     shapes = Shapes(extent.sizes if extent else {})
     context.n_positions = extent.n_past + extent.n_tokens if extent else None
+    context.delta_net_op = delta_net_op if device == "CPU" and not is_portable else None
     is_batched = not extent and decoded.is_batchable and (is_portable or mode is Mode.STATELESS)
     ports = Ports(shapes, is_batched)
     if mode is Mode.STATEFUL:

@@ -23,7 +23,7 @@ class Shapes:
     """A symbol is bound to a number, or else measured at run time on a value that has it as an axis."""
 
     def __init__(self, bound: Mapping[Polynomial, int]) -> None:
-        self._bound = bound
+        self._bound, self.is_static = bound, bool(bound)
         self._axes: dict[Size, tuple[Value, int]] = {}
         self._measured: dict[Size, Value] = {}
 

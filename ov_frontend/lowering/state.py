@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from ov_frontend.cgraph import Size
 from ov_frontend.decoder import KvCache
 from ov_translators.toolkit import Value, opset, ov
-from ov_translators.values import as_value, converted, floats, integers, length, size, vector
+from ov_translators.values import as_value, converted, floats, integers, size, vector
 
 from .ports import Ports
 from .shapes import Shape
@@ -108,25 +108,3 @@ def _variable(name: str, shape: ov.PartialShape) -> ov.op.util.Variable:
     info = ov.op.util.VariableInfo()
     info.variable_id, info.data_type, info.data_shape = name, ov.Type.f32, shape
     return ov.op.util.Variable(info)
-
-
-def keep_transposed(recalled: Value, replacement: Value) -> None:
-    """A state that is transposed when read and again when written may as well be kept that way."""
-
-    def readers(value: Value) -> list[ov.Node]:
-        return [port.get_node() for port in value.get_target_inputs() if port.get_node().get_type_name() != "ShapeOf"]
-
-    def swaps_a_square(node: ov.Node) -> bool:
-        is_swap = node.get_type_name() == "Transpose" and list(node.input_value(1).get_node().data) == [0, 1, 3, 2]
-        return is_swap and length(node, 2) == length(node, 3)
-
-    after, before = readers(recalled), replacement.get_node()
-    while len(after) == 1 and after[0].get_type_name() == "Reshape":
-        after = readers(after[0].output(0))
-    while before.get_type_name() == "Reshape" and len(readers(before.output(0))) <= 1:
-        before = before.input_value(0).get_node()
-    if len(after) != 1 or len(readers(before.output(0))) != 1:
-        return
-    if swaps_a_square(after[0]) and swaps_a_square(before) and length(after[0], 3) == length(before, 3):
-        for transpose in (after[0], before):
-            transpose.output(0).replace(transpose.input_value(0))

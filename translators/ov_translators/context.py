@@ -4,6 +4,8 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from typing import Any, cast
 
+from .toolkit import Value
+
 
 @dataclass
 class Context:
@@ -11,6 +13,7 @@ class Context:
     fuses_attention: bool = True  # whether the device has a kernel for attention in this graph
     has_expert_kernel: bool = True
     joins_heads_to_rotate: bool = False  # where RoPE pairs neighbours
+    delta_net_op: Callable[..., list[Value]] | None = None  # a plugin's own, whose value heads share keys in groups
     _shared: dict[Hashable, Any] = field(default_factory=dict)
 
     def shared[T](self, key: Hashable, build: Callable[[], T]) -> T:

@@ -3,29 +3,50 @@
 For each token, `S = exp(g) S`, then `S += k (beta (v - k S))`, and the output is `q S / sqrt(size)`.
 """
 
+import math
+from collections.abc import Callable
+
 import numpy as np
 
+from .context import Context
 from .decay import bounded, decayed_products, from_start_and_to_end
 from .loops import fusable_scan, scan, with_snapshots
 from .registry import translates
 from .toolkit import Value, opset, ov
 from .triangular import unit_lower_inverse
-from .values import cut, floats, heads_first, integers, length, product, rank, reshaped, size, transposed, with_rank
+from .values import (
+    cut,
+    fixed,
+    floats,
+    heads_first,
+    integers,
+    length,
+    product,
+    rank,
+    reshaped,
+    size,
+    transposed,
+    with_rank,
+)
 
 _ALIGNMENT = 16  # the NPU's compiler fails on some shorter chunks
+_STRIP = 8  # elements of a value; fewer gain nothing more
 _CHUNK = 32
 _CHUNK_WITH_CHANNEL_DECAY = 16  # each pair of its tokens then has a decay for each channel
 
 
 @translates("GATED_DELTA_NET")
 def gated_delta_net(
-    q: Value, k: Value, v: Value, log_decay: Value, beta: Value, state: Value, *, n_snapshots: int
+    q: Value, k: Value, v: Value, log_decay: Value, beta: Value, state: Value, *, n_snapshots: int, context: Context
 ) -> list[Value]:
-    v = with_rank(v, 4)
-    sequences = [heads_first(_tiled(with_rank(x, 4), v)) for x in (q, k, v, log_decay, beta)]
-    state = transposed(with_rank(state, 4))  # ggml has a row for each element of a value
-    run = _in_a_loop if length(v, 1) is None else _by_products
-    outputs, states = with_snapshots(run, state, sequences, n_snapshots)
+    v, state = with_rank(v, 4), with_rank(state, 4)
+    sequences = [_tiled(with_rank(x, 4), v) for x in (q, k, v, log_decay, beta)]
+    is_dynamic = length(v, 1) is None
+    if context.delta_net_op and is_dynamic and n_snapshots == length(log_decay, -1) == 1:
+        return _in_strips(context.delta_net_op, state, *sequences)
+    run = _in_a_loop if is_dynamic else _by_products
+    # ggml's state has a row for each element of a value.
+    outputs, states = with_snapshots(run, transposed(state), list(map(heads_first, sequences)), n_snapshots)
     return [heads_first(outputs), *map(transposed, states)]
 
 
@@ -33,6 +54,20 @@ def _tiled(x: Value, v: Value) -> Value:
     """Value head `i` uses key head `i % heads`."""
     repeats = size(v, 2) // size(x, 2)
     return opset.concat([x] * repeats, 2) if repeats > 1 else x
+
+
+def _in_strips(
+    op: Callable[..., list[Value]], state: Value, q: Value, k: Value, v: Value, log_decay: Value, beta: Value
+) -> list[Value]:
+    """The CPU's kernel copies a state by columns, nearly twice as fast if its rows are short. So heads are cut up."""
+    n_heads, head_size = fixed(v, 2), fixed(v, 3)
+    width = math.gcd(head_size, _STRIP)
+    n_strips = n_heads * head_size // width
+    strips = reshaped(v, 0, 0, n_strips, width), transposed(reshaped(state, 0, n_strips, width, head_size))
+    for_each_strip = floats(np.ones((1, 1, 1, head_size // width)))
+    gates = (reshaped(opset.multiply(x, for_each_strip), 0, 0, n_strips) for x in (log_decay, beta))
+    outputs, state = op(q, k, *strips, *gates)
+    return [reshaped(outputs, 0, 0, n_heads, head_size), reshaped(transposed(state), 0, n_heads, head_size, head_size)]
 
 
 def _in_a_loop(state: Value, q: Value, k: Value, v: Value, log_decay: Value, beta: Value) -> tuple[Value, Value]:
