@@ -1,5 +1,6 @@
 """A compiled model that the CPU plugin saved and imported is the model that it compiled."""
 
+import _thread
 import itertools
 import json
 import shutil
@@ -15,6 +16,7 @@ from ov_frontend.devices.blobs import import_blob, write_blob
 from ov_frontend.storage import digest
 from ov_frontend.weights.rotation import Kernel
 from ov_translators.toolkit import opset, ov
+from ov_translators.values import fixed
 
 TOKENS = tiny.tokens(12)
 
@@ -91,6 +93,37 @@ def test_a_write_that_fails_once_leaves_no_blob(model, monkeypatch, cache_home, 
     monkeypatch.setattr(blob_file, "_Forwarding", Faltering)
     assert start(model) == (False, uncached(monkeypatch, model))
     assert "not cached" in caplog.text and not blobs(cache_home)
+
+
+def interrupting_once(call):
+    calls = itertools.count()
+
+    def interrupt_and_call(*arguments):
+        if not next(calls):
+            _thread.interrupt_main()
+        return call(*arguments)
+
+    return interrupt_and_call
+
+
+def test_an_interrupt_while_a_blob_is_written_stops_the_start(model, monkeypatch, cache_home):
+    class Interrupted(blob_file._Forwarding):
+        def __init__(self, file):
+            super().__init__(file)
+            self.write = interrupting_once(file.write)
+
+    monkeypatch.setattr(blob_file, "_Forwarding", Interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        start(model)
+    assert not blobs(cache_home)
+
+
+def test_an_interrupt_while_a_blob_is_read_stops_the_start_and_keeps_it(model, monkeypatch):
+    _, first = start(model)
+    monkeypatch.setattr("ov_frontend.devices.blobs.fixed", interrupting_once(fixed))
+    with pytest.raises(KeyboardInterrupt):
+        start(model)
+    assert start(model) == (True, first)
 
 
 @pytest.mark.parametrize("is_foreseen", [True, False])

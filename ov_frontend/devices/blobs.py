@@ -1,6 +1,7 @@
 """The CPU plugin's saved form of a compiled model. Importing it skips the plugin's graph transformations."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -28,14 +29,21 @@ def write_blob(make_model: Callable[[Store], ov.Model], properties: dict[str, An
         blob = BlobFile(file)
         model = make_model(blob.keep)
         with releasing_pages(blob.mapped):
-            blob.complete(core().compile_model(model, "CPU", properties | _WEIGHTLESS | _UNSCRAMBLED))
+            compiled = core().compile_model(model, "CPU", properties | _WEIGHTLESS | _UNSCRAMBLED)
+            _off_the_main_thread(blob.complete, compiled)
 
 
 def import_blob(path: Path, properties: dict[str, Any]) -> tuple[ov.CompiledModel, Bytes]:
     """With the mapped file, from which the model borrows its weights."""
     blob = mapped_bytes(path)
     with releasing_pages(blob):
-        return _importer().import_model(borrowed(blob), "CPU", properties | _UNSCRAMBLED), blob
+        return _off_the_main_thread(_importer().import_model, borrowed(blob), "CPU", properties | _UNSCRAMBLED), blob
+
+
+def _off_the_main_thread[T](call: Callable[..., T], *arguments: object) -> T:
+    """For a call that comes back into Python, where the plugin would take Ctrl-C for a failure of its own."""
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(call, *arguments).result()
 
 
 class _PagedAttentionReader(ov.Op):  # type: ignore[misc]
