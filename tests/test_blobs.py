@@ -74,7 +74,7 @@ def test_a_weight_that_the_plugin_converts_is_saved_converted(tmp_path):
     weights = np.arange(12, dtype=np.float16).reshape(3, 4)
 
     def make_model(store):
-        kept, x = store([weights.reshape(-1).view(np.uint8)], "f16", [3, 4]), opset.parameter([3, 4], ov.Type.f32)
+        kept, x = store([weights], "f16", [3, 4]), opset.parameter([3, 4], ov.Type.f32)
         return ov.Model([opset.maximum(x, opset.convert(kept(), ov.Type.f32))], [x])
 
     write_blob(make_model, {}, tmp_path / "blob")

@@ -74,8 +74,8 @@ def test_delta_nets_are_fused_beside_paged_attention(write, architecture):
 
 @pytest.mark.parametrize("architecture", tiny.HYBRIDS)
 def test_an_export_s_delta_nets_are_fused_too(write, architecture):
-    runtime = compile_exactly(ov_frontend.convert(write(tiny.Model(architecture, layers=4)))).get_runtime_model()
-    assert [node.rt_info["layerType"].astype(str) for node in runtime.get_ops()].count("GatedDeltaNet") == 2
+    kinds, _ = runtime_nodes(compile_exactly(ov_frontend.convert(write(tiny.Model(architecture, layers=4)))))
+    assert kinds["GatedDeltaNet"] == 2
 
 
 @pytest.mark.parametrize("source", ["builtin", "llama.cpp"])

@@ -68,7 +68,7 @@ class BlobFile(WeightFile):
         # The plugin also leaves out a weight that it has only converted.
         converted = ov.Tensor(type, weight.shape)
         opset.convert(weight, type).evaluate([converted], [weight.get_tensor_view()])
-        return self.append([converted.data.reshape(-1).view(np.uint8)]), converted.byte_size
+        return self.append([converted.data]), converted.byte_size
 
 
 class _Forwarding(io.BytesIO):

@@ -26,7 +26,7 @@ from .ir import KEEP_COMPRESSED
 from .ports import element_type
 from .shapes import natural_shape
 from .stacking import Stack
-from .stores import Kept, Store, in_memory
+from .stores import Kept, Pieces, Store, in_memory
 
 
 @dataclass(frozen=True)
@@ -176,7 +176,7 @@ def _is_vector(leaf: Tensor) -> bool:
     return leaf.ne[1:] == (1, 1, 1)
 
 
-def _by_matrix(arrays: Sequence[NDArray[Any]], n_matrices: int) -> list[Bytes]:
+def _by_matrix(arrays: Sequence[NDArray[Any]], n_matrices: int) -> Pieces:
     """Each matrix gets the rows of all arrays."""
-    matrices = (array.reshape(-1).view(np.uint8).reshape(n_matrices, -1) for array in arrays)
+    matrices = (array.reshape(n_matrices, -1) for array in arrays)
     return list(chain.from_iterable(zip(*matrices, strict=True)))

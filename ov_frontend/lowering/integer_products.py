@@ -47,8 +47,7 @@ class RotatedMatrix:
         """Each part is the codes, scales and row sums of some rows."""
         codes, scales, row_sums = zip(*parts, strict=True)
         shape = [sum(map(len, codes)), codes[0].shape[1], *([1, 1] if kernel is Kernel.CONVOLUTION else [])]
-        kept = store([part.reshape(-1).view(np.uint8) for part in codes], "i8", shape)
-        return cls(kernel, kept, np.concatenate(scales), np.concatenate(row_sums))
+        return cls(kernel, store(codes, "i8", shape), np.concatenate(scales), np.concatenate(row_sums))
 
     def product(self, x: Value, rounding: Rounding = rounded) -> Value:
         """As MUL_MAT."""

@@ -5,23 +5,25 @@ import threading
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ov_frontend.storage import mapped_bytes
 from ov_frontend.weights.blocks import Bytes
 from ov_translators.toolkit import Value, core, ov
 
 type Kept = Callable[[], Value]  # gives a constant, which borrows the values
-type Store = Callable[[Sequence[Bytes], str, list[int]], Kept]  # takes the bytes in pieces, a type's name and a shape
+type Pieces = Sequence[NDArray[Any]]  # whose bytes follow each other
+type Store = Callable[[Pieces, str, list[int]], Kept]  # also takes a type's name and a shape
 
 _ALIGNMENT = 64
 
 
-def in_memory(pieces: Sequence[Bytes], type: str, shape: list[int]) -> Kept:
+def in_memory(pieces: Pieces, type: str, shape: list[int]) -> Kept:
     tensor = ov.Tensor(getattr(ov.Type, type), ov.Shape(shape))
-    np.concatenate(pieces, out=tensor.data.reshape(-1).view(np.uint8))
+    np.concatenate(list(map(_as_bytes, pieces)), out=_as_bytes(tensor.data))
     return lambda: ov.op.Constant(tensor, shared_memory=True).output(0)
 
 
@@ -32,14 +34,14 @@ class WeightFile:
         self._file, self._lock = file, threading.Lock()
         self._attributes: dict[int, str] = {}  # of each constant as IR spells them, by its offset
 
-    def append(self, pieces: Sequence[Bytes]) -> int:
+    def append(self, pieces: Pieces) -> int:
         """Returns their offset."""
         offset = self._file.seek(-self._file.tell() % _ALIGNMENT, os.SEEK_CUR)
-        self._file.writelines(piece.data for piece in pieces)
+        self._file.writelines(_as_bytes(piece).data for piece in pieces)
         return offset
 
-    def keep(self, pieces: Sequence[Bytes], type: str, shape: list[int]) -> Kept:
-        sizes, n_bytes = ",".join(map(str, shape)), sum(piece.size for piece in pieces)
+    def keep(self, pieces: Pieces, type: str, shape: list[int]) -> Kept:
+        sizes, n_bytes = ",".join(map(str, shape)), sum(piece.nbytes for piece in pieces)
         with self._lock:
             offset = self.append(pieces)
         self._attributes[offset] = f'element_type="{type}" shape="{sizes}" offset="{offset}" size="{n_bytes}"'
@@ -71,3 +73,7 @@ class WeightFile:
 def borrowed(data: Bytes) -> ov.Tensor:
     """Even from a file that is mapped read-only."""
     return ov.Tensor(data, ov.Shape([data.size]), ov.Type.u8)
+
+
+def _as_bytes(array: NDArray[Any]) -> Bytes:
+    return array.reshape(-1).view(np.uint8)
